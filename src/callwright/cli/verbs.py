@@ -1,5 +1,7 @@
 """Every verb, by task. A verb's module has ``configure(parser)``, ``run(args)`` and ``EXAMPLE``."""
 
+from importlib.util import find_spec
+
 VERBS: dict[str, dict[str, str]] = {
     "Build training data": {
         "demo": "run a build on the sample in the package, offline",
@@ -25,9 +27,11 @@ VERBS: dict[str, dict[str, str]] = {
         "dedup": "remove exact and near copies",
         "decontaminate": "remove rows that overlap a benchmark",
         "split": "split by group into train, val, test and test_novel",
+        "push": "upload a hub folder to the Hugging Face Hub, as a private dataset",
     },
     "Train": {
         "tokenize": "render rows through a chat template, with checked loss masks",
+        "train": "fine-tune a model on checked rows, with TRL",
     },
     "Evaluate": {
         "eval": "run a model on a benchmark and score it",
@@ -35,4 +39,8 @@ VERBS: dict[str, dict[str, str]] = {
         "compare": "test the difference between two runs",
         "bench": "cut a compact benchmark with held-out tools",
     },
+}
+VERBS = {
+    task: {verb: text for verb, text in verbs.items() if find_spec(f"callwright.cli.{verb}")}
+    for task, verbs in VERBS.items()
 }
