@@ -29,7 +29,7 @@ class Engine:
     Results never depend on ``workers``: shards are cut by size, and come back in order.
     """
 
-    def __init__(self, workers: int | None = None) -> None:
+    def __init__(self, workers: int | None = None, name: str = "local") -> None:
         if workers is not None and workers < 1:
             raise CallwrightError(f"workers must be 1 or more, not {workers}.")
         self.workers = workers or min(_cores(), _MOST_DEFAULT_WORKERS)

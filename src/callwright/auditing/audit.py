@@ -19,9 +19,10 @@ from callwright.auditing.whole_set import Names, WholeSet, split_of
 from callwright.dataset.parts import no_keys, stage
 from callwright.dataset.rejects import keep_rejects, rejects_path
 from callwright.dataset.sources import find_inputs, input_paths, shards
+from callwright.dataset.workplace import workplace
 from callwright.engine import Engine
 from callwright.errors import CallwrightError
-from callwright.files.output import append_files, scratch, whole_file
+from callwright.files.output import append_files, whole_file
 from callwright.files.paths import Inputs, PathLike
 
 _HITS_AT_ONCE = 4096
@@ -39,7 +40,7 @@ class AuditResult:
     """Rows mended, by code."""
     rejected: dict[str, int]
     """Rows that could not be read, by reason."""
-    rejects_file: Path | None
+    rejects_file: Path | str | None
     notes: list[str]
     """Checks that the set was too small for."""
     passed: bool
@@ -57,6 +58,8 @@ def audit(
     tools: PathLike | None = None,
     rejects: PathLike | None = None,
     workers: int | None = None,
+    engine: str = "local",
+    work_dir: PathLike | None = None,
     seed: int = 0,
     on_finding: Callable[[Finding], object] | None = None,
 ) -> AuditResult:
@@ -75,28 +78,28 @@ def audit(
         raise CallwrightError("Only --fix writes files. Add it, or use --json for a report.")
     ignored = named(ignore)
     codes = chosen(named(select), ignored)
-    found = find_inputs(inputs, format, tools, catalogs=True, rows_first=True)
-    sources = [source for source, holds_tools in found if not holds_tools]
-    catalogs = [source for source, holds_tools in found if holds_tools]
-    if fix and catalogs:
-        raise CallwrightError(
-            f"{catalogs[0].label}: --fix writes rows, and this file lists tools. Audit it without."
-        )
-    leaks = len({split_of(source.label) for source in sources} - {None}) > 1
-    held: list[Finding] = []
-    tally, rejects_file = _Tally(on_finding or held.append), None
-    with Engine(workers) as engine, scratch() as folder:
+    with workplace(workers, engine, work_dir) as (pool, folder):
+        found = find_inputs(inputs, format, tools, catalogs=True, rows_first=True)
+        sources = [source for source, holds_tools in found if not holds_tools]
+        catalogs = [source for source, holds_tools in found if holds_tools]
+        if fix and catalogs:
+            raise CallwrightError(
+                f"{catalogs[0].label}: --fix writes rows, and this file lists tools. Audit it without."
+            )
+        leaks = len({split_of(source.label) for source in sources} - {None}) > 1
+        held: list[Finding] = []
+        tally, rejects_file = _Tally(on_finding or held.append), None
         plan = Plan(codes, folder, found[0][0].tools, leaks)
         tally.add(audit_catalog(codes, catalog) for catalog in catalogs)
         if output is None:
-            tally.add(engine.map(partial(audit_shard, plan), shards(sources)))
-            tally.finish(codes, engine, seed)
+            tally.add(pool.map(partial(audit_shard, plan), shards(sources)))
+            tally.finish(codes, pool, seed)
         else:
             guarded = input_paths(sources)
             with whole_file(output, guarded) as out:
-                parts = stage(sources, folder, engine, no_keys).parts
-                tally.add(engine.map(partial(fix_part, plan), enumerate(parts)))
-                tally.finish(codes, engine, seed)
+                parts = stage(sources, folder, pool, no_keys).parts
+                tally.add(pool.map(partial(fix_part, plan), enumerate(parts)))
+                tally.finish(codes, pool, seed)
                 append_files((part.path for part in parts), out)
                 unread = [part.rejects_path for part in parts]
                 rejects_file = keep_rejects(unread, rejects_path(output, rejects), guarded)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from callwright.cli import options
 from callwright.cli.console import printable, say, say_rejects
+from callwright.cli.placement import add_placement, placement
 from callwright.errors import CallwrightError
 
 if TYPE_CHECKING:
@@ -33,6 +34,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_rejects(parser)
     options.add_seed(parser)
     options.add_workers(parser)
+    add_placement(parser)
     options.add_json(parser)
     parser.description = (
         f"{parser.description}\nWith --tools, rows that list tools of their own are also held "
@@ -46,6 +48,7 @@ def run(args: argparse.Namespace) -> int:
     if args.output == "-" and (args.json or args.all):
         raise CallwrightError("The rows and the findings cannot share stdout. Name a file with -o.")
     chosen = {key: getattr(args, key) for key in ("fix", "select", "ignore", "rejects", "seed")}
+    chosen |= placement(args)
     job = partial(
         audit, args.inputs, args.output, workers=args.workers, **chosen, **options.reading(args)
     )

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from callwright.cli import options
 from callwright.cli.console import print_json, say, table
+from callwright.cli.placement import add_placement, placement
 
 if TYPE_CHECKING:
     from callwright.pipeline.build import BuildResult
@@ -31,6 +32,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="keep out the requests and held-out tools of a `callwright bench` (may be repeated)",
     )
     add_run_options(parser)
+    add_placement(parser)
 
 
 def add_run_options(parser: argparse.ArgumentParser) -> None:
@@ -50,6 +52,7 @@ def run(args: argparse.Namespace) -> int:
         exclude=args.exclude,
         seed=args.seed,
         workers=args.workers,
+        **placement(args),
         **options.reading(args),
     )
     return summarise(result, args)

@@ -3,6 +3,7 @@ from typing import TYPE_CHECKING, Any
 
 from callwright.cli import options
 from callwright.cli.console import print_json, say, say_rejects, table
+from callwright.cli.placement import add_placement, placement
 
 if TYPE_CHECKING:
     from callwright.curate.sieve import SieveResult
@@ -53,12 +54,14 @@ def add_shared(parser: argparse.ArgumentParser) -> None:
     )
     options.add_rejects(parser)
     options.add_workers(parser)
+    add_placement(parser)
     parser.add_argument("--seed", type=int, help=argparse.SUPPRESS)  # nothing here is random
     options.add_json(parser)
 
 
 def arguments(args: argparse.Namespace) -> dict[str, Any]:
     given = {name: value for name in _SETTINGS if (value := getattr(args, name, None)) is not None}
+    given |= placement(args)
     return {**given, "rejects": args.rejects, "workers": args.workers, **options.reading(args)}
 
 

@@ -2,6 +2,7 @@ import argparse
 
 from callwright.cli import options
 from callwright.cli.console import print_json, say, say_rejects
+from callwright.cli.placement import add_placement, placement
 from callwright.cli.templating import add_templating, templating
 
 EXAMPLE = "callwright tokenize out/train.jsonl --model Qwen/Qwen3-0.6B -o tokens.jsonl"
@@ -13,6 +14,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_templating(parser, "its tokenizer and chat template are used", required=True)
     options.add_rejects(parser)
     options.add_workers(parser)
+    add_placement(parser)
     options.add_json(parser)
 
 
@@ -27,6 +29,7 @@ def run(args: argparse.Namespace) -> int:
         model=args.model,
         rejects=args.rejects,
         workers=args.workers,
+        **placement(args),
         **templating(args),
         **options.reading(args),
     )

@@ -5,8 +5,8 @@ from callwright.curate.sieve import SieveResult, write_sieved
 from callwright.dataset.parts import no_keys, stage
 from callwright.dataset.rejects import rejects_path
 from callwright.dataset.sources import find_sources, input_paths
-from callwright.engine import Engine
-from callwright.files.output import scratch, whole_file
+from callwright.dataset.workplace import workplace
+from callwright.files.output import whole_file
 from callwright.files.paths import Inputs, PathLike
 
 
@@ -24,6 +24,8 @@ def decontaminate(
     tools: PathLike | None = None,
     rejects: PathLike | None = None,
     workers: int | None = None,
+    engine: str = "local",
+    work_dir: PathLike | None = None,
 ) -> SieveResult:
     """Write the rows of ``inputs`` that share no request with ``against``, as a record file.
 
@@ -33,9 +35,10 @@ def decontaminate(
     settings = DecontaminationSettings(
         threshold, semantic, semantic_threshold, embedder, embedder_url
     )
-    sources, benchmarks = find_sources(inputs, format, tools), find_sources(against)
-    guarded = input_paths([*sources, *benchmarks])
-    with Engine(workers) as engine, scratch() as folder, whole_file(output, guarded) as out:
-        parts = stage(sources, folder, engine, no_keys).parts
-        kept = drop_contaminated(parts, folder, engine, benchmarks, settings)
-        return write_sieved(STAGE, parts, kept, out, rejects_path(output, rejects), guarded)
+    with workplace(workers, engine, work_dir) as (pool, folder):
+        sources, benchmarks = find_sources(inputs, format, tools), find_sources(against)
+        guarded = input_paths([*sources, *benchmarks])
+        with whole_file(output, guarded) as out:
+            parts = stage(sources, folder, pool, no_keys).parts
+            kept = drop_contaminated(parts, folder, pool, benchmarks, settings)
+            return write_sieved(STAGE, parts, kept, out, rejects_path(output, rejects), guarded)

@@ -6,8 +6,8 @@ from callwright.curate.sieve import SieveResult, write_sieved
 from callwright.dataset.parts import stage
 from callwright.dataset.rejects import rejects_path
 from callwright.dataset.sources import find_sources, input_paths
-from callwright.engine import Engine
-from callwright.files.output import scratch, whole_file
+from callwright.dataset.workplace import workplace
+from callwright.files.output import whole_file
 from callwright.files.paths import Inputs, PathLike
 
 
@@ -25,6 +25,8 @@ def dedup(
     tools: PathLike | None = None,
     rejects: PathLike | None = None,
     workers: int | None = None,
+    engine: str = "local",
+    work_dir: PathLike | None = None,
 ) -> SieveResult:
     """Write the rows of ``inputs`` as a record file, keeping only the first of a set of copies.
 
@@ -32,9 +34,12 @@ def dedup(
     (``near``) or paraphrases (``semantic``). Each goes to ``rejects``, and names its match.
     """
     settings = DedupSettings(near, threshold, semantic, semantic_threshold, embedder, embedder_url)
-    sources = find_sources(inputs, format, tools)
-    guarded = input_paths(sources)
-    with Engine(workers) as engine, scratch() as folder, whole_file(output, guarded) as out:
-        staged = stage(sources, folder, engine, frame_keys)
-        kept = drop_copies(staged.parts, folder, engine, settings, staged.keys)
-        return write_sieved(STAGE, staged.parts, kept, out, rejects_path(output, rejects), guarded)
+    with workplace(workers, engine, work_dir) as (pool, folder):
+        sources = find_sources(inputs, format, tools)
+        guarded = input_paths(sources)
+        with whole_file(output, guarded) as out:
+            staged = stage(sources, folder, pool, frame_keys)
+            kept = drop_copies(staged.parts, folder, pool, settings, staged.keys)
+            return write_sieved(
+                STAGE, staged.parts, kept, out, rejects_path(output, rejects), guarded
+            )

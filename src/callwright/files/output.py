@@ -35,9 +35,11 @@ def guard_inputs(output: PathLike, inputs: Iterable[Path]) -> None:
 
 
 @contextmanager
-def scratch() -> Iterator[Path]:
+def scratch(parent: PathLike | None = None) -> Iterator[Path]:
     """A temporary folder for shards. ``TMPDIR`` says where."""
-    with tempfile.TemporaryDirectory(prefix="callwright-", ignore_cleanup_errors=True) as folder:
+    with tempfile.TemporaryDirectory(
+        prefix="callwright-", dir=parent, ignore_cleanup_errors=True
+    ) as folder:
         yield Path(folder)
 
 

@@ -35,6 +35,8 @@ def build(
     exclude: Inputs = (),
     seed: int | None = None,
     workers: int | None = None,
+    engine: str = "local",
+    work_dir: PathLike | None = None,
 ) -> BuildResult:
     """Turn positive examples into a checked training set in the folder ``output``.
 
@@ -50,7 +52,7 @@ def build(
         recipe = Recipe(sources=tuple(SourceSpec(n, format=format, tools=catalog) for n in given))
         screening = replace(recipe.decontaminate, against=benchmarks)
         recipe = replace(recipe, decontaminate=screening, exclude=benches)
-        return run_recipe(recipe, None, output, seed, workers)
+        return run_recipe(recipe, None, output, seed, workers, engine)
     if len(given) > 1 or format or tools or benchmarks:
         raise CallwrightError(
             "A recipe names its own sources, formats, tools and benchmarks. Give it alone."
@@ -60,11 +62,16 @@ def build(
     # A recipe's paths start from its folder, and these from the working directory.
     added = (b if "://" in b else str(Path(b).absolute()) for b in benches)
     recipe = replace(recipe, exclude=(*recipe.exclude, *added))
-    return run_recipe(recipe, path, output, seed, workers)
+    return run_recipe(recipe, path, output, seed, workers, engine)
 
 
 def run_recipe(
-    recipe: Recipe, file: Path | None, output: PathLike, seed: int | None, workers: int | None
+    recipe: Recipe,
+    file: Path | None,
+    output: PathLike,
+    seed: int | None,
+    workers: int | None,
+    name: str,
 ) -> BuildResult:
     """``file`` is where the recipe was read from, and where its paths start."""
     recipe = recipe if seed is None else replace(recipe, seed=seed)
@@ -76,7 +83,7 @@ def run_recipe(
         with (
             whole_folder(output, "stats.json", guarded) as folder,
             scratch() as workspace,
-            Engine(workers) as engine,
+            Engine(workers, name) as engine,
         ):
             stats = run_steps(Job(plan, engine, workspace), folder)
             notes = (str(w.message) for w in caught if issubclass(w.category, InputWarning))

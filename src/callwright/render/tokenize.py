@@ -15,9 +15,9 @@ from callwright.dataset.counts import commonest_first
 from callwright.dataset.parts import Part, count_rejects, no_keys, stage
 from callwright.dataset.rejects import keep_rejects, rejects_path
 from callwright.dataset.sources import Source, find_sources, input_paths
-from callwright.engine import Engine
+from callwright.dataset.workplace import workplace
 from callwright.errors import CallwrightError, InputWarning, RowError
-from callwright.files.output import append_files, scratch, sibling, whole_file
+from callwright.files.output import append_files, sibling, whole_file
 from callwright.files.paths import Inputs, PathLike, stem
 from callwright.record import Json, Record
 from callwright.render.samples import Tokenized, tokenize_record
@@ -75,6 +75,8 @@ def tokenize(
     tools: PathLike | None = None,
     rejects: PathLike | None = None,
     workers: int | None = None,
+    engine: str = "local",
+    work_dir: PathLike | None = None,
 ) -> TokenizeResult:
     """Write ``input_ids`` and ``labels`` for each row, through the chat template of ``model``.
 
@@ -88,32 +90,33 @@ def tokenize(
     rejects_file, changes_file = rejects_path(output, rejects), sibling(output, "changes.jsonl")
     if rejects_file.resolve() in (Path(output).resolve(), changes_file.resolve()):
         raise CallwrightError(f"{rejects_file} is already an output. Name another rejects file.")
-    sources = find_sources(inputs, format, tools)
-    setup = prepare(
-        model,
-        chat_template=chat_template,
-        template_args=template_args,
-        loss=loss,
-        merge=merge,
-        max_length=max_length,
-    )
-    _warn_of_mixed_splits(sources)
-    guarded = [*input_paths(sources), setup.checkpoint.tokenizer]
-    guarded += [] if chat_template is None else [Path(chat_template)]
-    total = _Account()
-    with Engine(workers) as engine, scratch() as folder, whole_file(output, guarded) as out:
-        parts = stage(sources, folder, engine, no_keys).parts
-        done = zip(parts, engine.map(partial(_tokenize_part, setup), parts), strict=True)
-        for part, account in progress.track("tokenising", done, len(parts)):
-            append_files([part.path.with_suffix(".tokens")], out)
-            part.path.with_suffix(".tokens").unlink()
-            total.counts += account.counts
-            total.rejected += account.rejected
-            total.changed += account.changed
-            total.longest = max(total.longest, account.longest)
-        kept_rejects = keep_rejects([p.rejects_path for p in parts], rejects_file, guarded)
-        changes = [part.path.with_suffix(".changes") for part in parts]
-        kept_changes = keep_rejects(changes, changes_file, guarded)
+    with workplace(workers, engine, work_dir) as (pool, folder):
+        sources = find_sources(inputs, format, tools)
+        setup = prepare(
+            model,
+            chat_template=chat_template,
+            template_args=template_args,
+            loss=loss,
+            merge=merge,
+            max_length=max_length,
+        )
+        _warn_of_mixed_splits(sources)
+        guarded = [*input_paths(sources), setup.checkpoint.tokenizer]
+        guarded += [] if chat_template is None else [Path(chat_template)]
+        total = _Account()
+        with whole_file(output, guarded) as out:
+            parts = stage(sources, folder, pool, no_keys).parts
+            done = zip(parts, pool.map(partial(_tokenize_part, setup), parts), strict=True)
+            for part, account in progress.track("tokenising", done, len(parts)):
+                append_files([part.path.with_suffix(".tokens")], out)
+                part.path.with_suffix(".tokens").unlink()
+                total.counts += account.counts
+                total.rejected += account.rejected
+                total.changed += account.changed
+                total.longest = max(total.longest, account.longest)
+            kept_rejects = keep_rejects([p.rejects_path for p in parts], rejects_file, guarded)
+            changes = [part.path.with_suffix(".changes") for part in parts]
+            kept_changes = keep_rejects(changes, changes_file, guarded)
     template_file = None
     if chat_template == BUILTIN:
         with whole_file(template_file := sibling(output, "chat_template.jinja"), guarded) as out:
