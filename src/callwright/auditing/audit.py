@@ -84,7 +84,8 @@ def audit(
         catalogs = [source for source, holds_tools in found if holds_tools]
         if fix and catalogs:
             raise CallwrightError(
-                f"{catalogs[0].label}: --fix writes rows, and this file lists tools. Audit it without."
+                f"{catalogs[0].label}: --fix writes rows, and this file lists tools. "
+                "Audit it without."
             )
         leaks = len({split_of(source.label) for source in sources} - {None}) > 1
         held: list[Finding] = []
