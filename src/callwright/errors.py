@@ -1,9 +1,25 @@
 """What can go wrong, and how it is worded."""
 
 import difflib
+import errno
 from collections.abc import Iterable
 from importlib import import_module
 from typing import Any
+
+_REMEDIES = {
+    errno.EACCES: "Check its permissions, or name another place.",
+    errno.EPERM: "Check its permissions, or name another place.",
+    errno.EROFS: "Name a place that can be written.",
+    errno.ENOENT: "Check the path.",
+    errno.ELOOP: "Check where its links lead.",
+    errno.EEXIST: "Move it, or name another place.",
+    errno.ENOTDIR: "A part of the path is a file. Name another place.",
+    errno.EISDIR: "Name a file.",
+    errno.ENAMETOOLONG: "Use a shorter name.",
+    errno.ENOSPC: "Free some space, or point the output and TMPDIR at another disk.",
+    errno.EDQUOT: "Free some space, or point the output and TMPDIR at another disk.",
+    errno.EMFILE: "Raise the limit on open files, or lower --workers and --concurrency.",
+}
 
 
 class CallwrightError(Exception):
@@ -44,6 +60,13 @@ def require(module: str, extra: str, purpose: str) -> Any:
             f"{purpose} needs {module.partition('.')[0]}, which is not installed. "
             f'Install it with: pip install "callwright[{extra}]"'
         ) from error
+
+
+def explain(error: OSError) -> str:
+    """The file, the system's complaint, and what to do about it."""
+    where = f"{error.filename}: " if error.filename else ""
+    remedy = _REMEDIES.get(error.errno or 0, "")
+    return f"{where}{str(error.strerror or error).rstrip('.')}. {remedy}".rstrip()
 
 
 def suggest(word: str, known: Iterable[str]) -> str:

@@ -1,6 +1,6 @@
 from doc_commands import run_page
 
-from callwright.cli.app import parser_for
+from callwright.cli.parsing import parser_for
 from callwright.curate import matching, overlap, splitting
 
 

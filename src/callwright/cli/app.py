@@ -1,19 +1,18 @@
 """Finds the verb, runs it, and turns failures into messages and exit statuses."""
 
-import argparse
 import io
 import os
 import sys
 import warnings
 from collections.abc import Sequence
-from importlib import import_module
+from contextlib import AbstractContextManager, nullcontext
 
 from callwright.cli.console import say, showing_progress
-from callwright.cli.verbs import VERBS
-from callwright.errors import CallwrightError, InputWarning, suggest
+from callwright.cli.parsing import parse
+from callwright.cli.verbs import SHELLS, SUMMARIES, VERBS
+from callwright.errors import CallwrightError, InputWarning, explain, suggest
 from callwright.version import __version__
 
-_SUMMARIES = {verb: summary for group in VERBS.values() for verb, summary in group.items()}
 _COULD_NOT_RUN = 2
 _INTERRUPTED = 130
 
@@ -33,7 +32,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         say(f"error: {error}")
         return _COULD_NOT_RUN
     except OSError as error:
-        say(f"error: {f'{error.filename}: ' if error.filename else ''}{error.strerror or error}")
+        say(f"error: {explain(error)}")
         return _COULD_NOT_RUN
     except KeyboardInterrupt:
         say("Interrupted.")
@@ -47,44 +46,66 @@ def overview() -> str:
     lines.append("Checked training data, and scores you can trust, for models that call tools.")
     for task, verbs in VERBS.items():
         lines += ["", f"{task}:", *(f"  {verb:<15}{summary}" for verb, summary in verbs.items())]
-    lines += ["", "Start with `callwright demo -o out`. `callwright VERB --help` explains a verb."]
+    lines += [
+        "",
+        "Start with `callwright demo -o out`.",
+        "`callwright VERB --help` explains a verb, with an example.",
+        f"`callwright --completion SHELL` prints tab completion for {', '.join(SHELLS)}.",
+    ]
     return "\n".join(lines)
 
 
-def parser_for(verb: str) -> argparse.ArgumentParser:
-    module = import_module(f"callwright.cli.{verb}")
-    summary = _SUMMARIES[verb]
-    parser = argparse.ArgumentParser(
-        prog=f"callwright {verb}",
-        description=f"{summary[0].upper()}{summary[1:]}.",
-        epilog=f"example:\n  {module.EXAMPLE}",
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-        allow_abbrev=False,
-    )
-    module.configure(parser)
-    parser.set_defaults(run=module.run)
-    return parser
-
-
 def _dispatch(words: list[str]) -> int:
-    if not words:
-        say(overview())
-        return _COULD_NOT_RUN
-    verb = words[0]
-    if verb in ("-h", "--help", "help", "--version"):
-        print(f"callwright {__version__}" if verb == "--version" else overview())
-        return 0
-    if verb not in _SUMMARIES:
-        raise CallwrightError(f'"{verb}" is not a verb. {suggest(verb, _SUMMARIES)}')
+    match words:
+        case []:
+            say(overview())
+            return _COULD_NOT_RUN
+        case ["-h" | "--help" | "help", verb, *_] if verb in SUMMARIES:
+            return _run(verb, ["--help"])
+        case ["-h" | "--help" | "help", *_]:
+            print(overview())
+        case ["--version", *_]:
+            print(f"callwright {__version__}")
+        case ["--completion", shell] if shell in SHELLS:
+            from callwright.cli.completion import script
+
+            print(script(shell))
+        case ["--completion", *_]:
+            raise CallwrightError(f"Name a shell after --completion: {', '.join(SHELLS)}.")
+        case [verb, *rest] if verb in SUMMARIES:
+            return _run(verb, rest)
+        case _:
+            raise CallwrightError(f'"{words[0]}" is not a verb. {_meant(words)}')
+    return 0
+
+
+def _meant(words: list[str]) -> str:
+    if not words[0].startswith("-"):
+        return suggest(words[0], SUMMARIES)
+    if verb := next((word for word in words if word in SUMMARIES), None):
+        return f"Options follow the verb: callwright {verb} {words[0]}"
+    return suggest(words[0], ("--help", "--version", "--completion"))
+
+
+def _run(verb: str, words: list[str]) -> int:
     try:
-        args = parser_for(verb).parse_intermixed_args(words[1:])
+        args = parse(verb, words)
     except SystemExit as stop:
         return int(stop.code or 0)
     with showing_progress(), warnings.catch_warnings():
         warnings.simplefilter("default", InputWarning)
         warnings.showwarning = lambda message, *_, **__: say(f"note: {message}")
-        status: int = args.run(args)
+        with _using(args.plugin):
+            status: int = args.run(args)
     return status
+
+
+def _using(plugins: list[str]) -> AbstractContextManager[object]:
+    if not plugins:
+        return nullcontext()
+    from callwright.plugins import use
+
+    return use(*plugins)
 
 
 def _write_utf8() -> None:

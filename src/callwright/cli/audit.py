@@ -3,10 +3,12 @@ import sys
 from collections import Counter
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from callwright.cli import options
-from callwright.cli.console import printable, say, say_rejects
+from callwright.cli.console import clear_progress, printable, say, say_rejects
+from callwright.cli.next_step import is_stream, same_inputs, same_plugins, say_next, unused
 from callwright.cli.placement import add_placement, placement
 from callwright.errors import CallwrightError
 
@@ -45,8 +47,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from callwright.auditing.audit import audit
 
-    if args.output == "-" and (args.json or args.all):
-        raise CallwrightError("The rows and the findings cannot share stdout. Name a file with -o.")
+    if args.output == "-" and args.all:
+        raise CallwrightError("--all and -o - would both print to stdout. Name an output file.")
     chosen = {key: getattr(args, key) for key in ("fix", "select", "ignore", "rejects", "seed")}
     chosen |= placement(args)
     job = partial(
@@ -90,6 +92,7 @@ def _as_text(job: "_Audit", args: argparse.Namespace) -> "AuditResult":
 
     def tell(finding: "Finding") -> None:
         if args.all:
+            clear_progress()
             print(_line(finding))
         elif len(kept := examples.setdefault(finding.code, [])) < _EXAMPLES_PER_RULE and not any(
             (other.file, other.line) == (finding.file, finding.line) for other in kept
@@ -121,9 +124,37 @@ def _as_text(job: "_Audit", args: argparse.Namespace) -> "AuditResult":
         say(note)
     if result.counts and not args.all:
         say("--all prints every finding, and `callwright rule CODE` explains a rule.")
-    if not args.fix and (fixable := [code for code in result.counts if RULES[code].fix]):
-        say(f"--fix -o OUT repairs {', '.join(fixable)} where that is safe.")
+    _say_next(result, args)
     return result
+
+
+def _say_next(result: "AuditResult", args: argparse.Namespace) -> None:
+    from callwright.auditing.rules import RULES
+
+    inputs = same_inputs(args)
+    errors = [code for code in result.counts if RULES[code].severity == "error"]
+    fixable = [code for code in result.counts if RULES[code].fix]
+    if args.fix:
+        if result.rows > sum(result.rejected.values()):
+            say_next("build", Path(args.output), "-o", unused("out"))
+    elif fixable and _are_rows(args):
+        say(f"--fix -o OUT repairs {', '.join(fixable)} where that is safe.")
+        say_next("audit", *inputs, "--fix", "-o", unused("fixed.jsonl"))
+    elif result.counts:
+        commonest = max(errors or result.counts, key=result.counts.__getitem__)
+        say_next("rule", commonest, *same_plugins(args))
+    elif result.rows and _are_rows(args):
+        say_next("build", *inputs, "-o", unused("out"))
+
+
+def _are_rows(args: argparse.Namespace) -> bool:
+    """A list of tools can be audited, and neither fixed nor built from."""
+    from callwright.dataset.sources import find_inputs
+
+    if any(map(is_stream, (*args.inputs, args.tools or ""))):
+        return True
+    found = find_inputs(args.inputs, args.format, args.tools, catalogs=True, rows_first=True)
+    return not any(lists_tools for _, lists_tools in found)
 
 
 def _line(finding: "Finding") -> str:

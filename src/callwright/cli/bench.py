@@ -1,8 +1,8 @@
 import argparse
-import shlex
 
 from callwright.cli import options
 from callwright.cli.console import print_json, say, say_rejects, table
+from callwright.cli.next_step import same_inputs, say_next, unused
 from callwright.errors import CallwrightError
 
 EXAMPLE = """\
@@ -25,7 +25,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--held-out",
         type=options.fraction,
-        metavar="X",
+        metavar="SHARE",
         help="the share of calling rows whose tools are kept from training (default: 0.2)",
     )
     parser.add_argument(
@@ -33,7 +33,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         dest="hold_tools",
         action="append",
         metavar="NAME",
-        help="hold this tool out, before any is drawn (may be repeated)",
+        help="hold this tool out, before any is drawn; may repeat",
     )
     parser.add_argument(
         "--verify",
@@ -69,7 +69,7 @@ def run(args: argparse.Namespace) -> int:
         f"with {tools:,} tool{'s' * (tools != 1)} held out"
     )
     say_rejects(result.rejected, result.folder / "rejects.jsonl")
-    say(f"Next: callwright build IN... --exclude {shlex.quote(str(result.folder))} -o out")
+    say_next("build", *same_inputs(args), "--exclude", result.folder, "-o", unused("out"))
     return 1 if result.unreadable else 0
 
 

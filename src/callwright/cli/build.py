@@ -1,9 +1,9 @@
 import argparse
-import shlex
 from typing import TYPE_CHECKING
 
 from callwright.cli import options
 from callwright.cli.console import print_json, say, table
+from callwright.cli.next_step import say_next
 from callwright.cli.placement import add_placement, placement
 
 if TYPE_CHECKING:
@@ -17,19 +17,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "inputs", nargs="+", metavar="IN", help="files, folders or globs; or one RECIPE.toml"
     )
     options.add_reading(parser)
-    parser.add_argument(
-        "--against",
-        action="append",
-        default=[],
-        metavar="PATH",
-        help="leave out rows that overlap this benchmark (may be repeated)",
-    )
+    options.add_against(parser, "whose rows are kept out")
     parser.add_argument(
         "--exclude",
         action="append",
         default=[],
         metavar="BENCH",
-        help="keep out the requests and held-out tools of a `callwright bench` (may be repeated)",
+        help="keep out the requests and held-out tools of a `callwright bench`; may repeat",
     )
     add_run_options(parser)
     add_placement(parser)
@@ -81,6 +75,6 @@ def summarise(result: "BuildResult", args: argparse.Namespace) -> int:
     totals = ["all", *(split["rows"] for split in splits.values()), ""]
     say(f"\n{table(['kind', *splits, 'share'], [*lines, totals])}\n")
     say(f"Wrote {rows['written']:,} rows and {rows['pairs']:,} preference pairs to {result.folder}")
-    train = shlex.quote(str(result.folder / "train.jsonl"))
-    say(f"Next: open {result.folder / 'report.html'}, or run: callwright show {train}")
+    say(f"The report is {result.folder / 'report.html'}")
+    say_next("show", result.folder / "train.jsonl")
     return 0

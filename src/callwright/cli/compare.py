@@ -1,8 +1,10 @@
 import argparse
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from callwright.cli import options
 from callwright.cli.console import print_json, say, table
+from callwright.cli.next_step import say_next, unused
 from callwright.cli.scores import percent
 
 if TYPE_CHECKING:
@@ -34,6 +36,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from callwright.evaluation.compare import compare
+    from callwright.evaluation.folder import is_run
 
     result = compare(
         args.baseline,
@@ -45,6 +48,9 @@ def run(args: argparse.Namespace) -> int:
         print_json(result)
     else:
         _say_comparison(result)
+        sides = Path(args.baseline), Path(args.candidate)
+        if all(map(is_run, sides)):
+            say_next("report", *sides, "-o", unused("comparison.html"))
     return 1 if result.failed_gates else 0
 
 

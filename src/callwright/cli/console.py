@@ -7,12 +7,17 @@ import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TextIO
 
 from callwright import progress
 
+if TYPE_CHECKING:
+    from callwright.models.endpoint import Usage
+
 _REDRAW_SECONDS = 0.1
 _CLEAR_LINE = "\r\x1b[K"
+_USUAL_COLUMNS = 80
+_WINDOWS_TERMINALS = ("WT_SESSION", "TERM_PROGRAM", "TERM")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
@@ -22,13 +27,14 @@ def printable(text: str) -> str:
 
 
 def say(text: str = "") -> None:
-    print(_CLEAR_LINE if _on_terminal() else "", printable(text), sep="", file=sys.stderr)
+    print(_CLEAR_LINE if is_terminal(sys.stderr) else "", printable(text), sep="", file=sys.stderr)
 
 
 def print_json(value: Any) -> None:
     """Print a result as one JSON object. Dataclasses and paths are allowed."""
     import msgspec
 
+    clear_progress()
     print(msgspec.json.encode(value, enc_hook=os.fspath).decode())
 
 
@@ -51,31 +57,57 @@ def say_rejects(reasons: Mapping[str, int], file: Path | None) -> None:
         say(f"Rejected {sum(reasons.values()):,} ({listed}); see {file}")
 
 
+def spending(usage: "Usage") -> str:
+    return (
+        f"Sent {usage.requests:,} requests and reused {usage.cached:,} replies; "
+        f"{usage.prompt_tokens:,} tokens in, {usage.completion_tokens:,} out."
+    )
+
+
 @contextmanager
 def showing_progress() -> Iterator[None]:
     """Draw the library's progress on one line, if someone is watching."""
-    if not _on_terminal():
+    if not is_terminal(sys.stderr):
         yield
         return
-    drawn = 0.0
+    started, drawn = time.monotonic(), 0.0
 
     def draw(label: str, done: int, total: int | None) -> None:
         nonlocal drawn
         if done and time.monotonic() - drawn < _REDRAW_SECONDS:
             return
         drawn = time.monotonic()
+        minutes, seconds = divmod(int(drawn - started), 60)
         count = f"{done:,}/{total:,}" if total else f"{done:,}" if done else ""
-        print(f"{_CLEAR_LINE}{printable(label)} {count}\r", end="", file=sys.stderr, flush=True)
+        line = f"{minutes}:{seconds:02} {label[:1].lower()}{label[1:]} {count}"
+        # A line that wrapped could not be drawn over.
+        fitted = printable(line).replace("\n", " ")[: _columns() - 1]
+        print(f"{_CLEAR_LINE}{fitted}\r", end="", file=sys.stderr, flush=True)
 
     try:
         with progress.listening(draw):
             yield
     finally:
+        clear_progress()
+
+
+def clear_progress() -> None:
+    """Make way for data, which may go to the same screen."""
+    if is_terminal(sys.stderr):
         print(_CLEAR_LINE, end="", file=sys.stderr, flush=True)
 
 
-def _on_terminal() -> bool:
-    return sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
+def is_terminal(stream: TextIO) -> bool:
+    """Whether the stream is a screen that obeys escape codes, as Windows's old console does not."""
+    modern = sys.platform != "win32" or any(name in os.environ for name in _WINDOWS_TERMINALS)
+    return modern and stream.isatty() and os.environ.get("TERM") != "dumb"
+
+
+def _columns() -> int:
+    try:
+        return os.get_terminal_size(sys.stderr.fileno()).columns or _USUAL_COLUMNS
+    except OSError:
+        return _USUAL_COLUMNS
 
 
 def _cell(value: object) -> str:

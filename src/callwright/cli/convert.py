@@ -1,7 +1,9 @@
 import argparse
+from pathlib import Path
 
 from callwright.cli import options
 from callwright.cli.console import print_json, say, say_rejects
+from callwright.cli.next_step import say_next
 
 EXAMPLE = "callwright convert xlam.json.gz --to openai -o train.jsonl"
 
@@ -31,7 +33,6 @@ def run(args: argparse.Namespace) -> int:
     from callwright.export.losses import LOSSES
     from callwright.export.selection import NOT_SELECTED
 
-    options.check_stdout(args)
     result = convert(
         args.inputs,
         args.output,
@@ -58,4 +59,6 @@ def run(args: argparse.Namespace) -> int:
         say(f"Changes by row: {result.changes_file}")
     for note in result.notes:
         say(f"note: {note}")
+    if result.written and result.to != "harbor":  # the one target that is not read back
+        say_next("audit" if result.to == "records" else "show", Path(args.output))
     return status

@@ -8,13 +8,7 @@ EXAMPLE = "callwright decontaminate train.jsonl --against bfcl/ -o clean.jsonl"
 
 def configure(parser: argparse.ArgumentParser) -> None:
     options.add_inputs(parser)
-    parser.add_argument(
-        "--against",
-        action="append",
-        required=True,
-        metavar="PATH",
-        help="a BFCL data folder or any readable set; may be repeated",
-    )
+    options.add_against(parser, "whose rows are kept out", required=True)
     options.add_output(parser, "OUT", "the file to write, or - for stdout")
     parser.add_argument(
         "--threshold",

@@ -1,8 +1,10 @@
 import argparse
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from callwright.cli import options
 from callwright.cli.console import print_json, say, say_rejects, table
+from callwright.cli.next_step import say_next, unused
 from callwright.cli.placement import add_placement, placement
 
 if TYPE_CHECKING:
@@ -43,19 +45,10 @@ def add_shared(parser: argparse.ArgumentParser) -> None:
         metavar="X",
         help="the least cosine of paraphrases (default: 0.9)",
     )
-    parser.add_argument(
-        "--embedder",
-        metavar="NAME",
-        help="an ONNX model's folder or hub repository, or a model at --embedder-url "
-        "(default: wordllama, offline)",
-    )
-    parser.add_argument(
-        "--embedder-url", metavar="URL", help="the base URL of an OpenAI-compatible server"
-    )
+    options.add_embedder(parser)
     options.add_rejects(parser)
     options.add_workers(parser)
     add_placement(parser)
-    parser.add_argument("--seed", type=int, help=argparse.SUPPRESS)  # nothing here is random
     options.add_json(parser)
 
 
@@ -74,4 +67,6 @@ def report(result: "SieveResult", args: argparse.Namespace) -> int:
             rows = ((kind, count.before, count.after) for kind, count in result.kinds.items())
             say(table(("kind", "before", "after"), rows))
         say_rejects(result.removed | result.rejected, result.rejects_file)
+        if result.written:
+            say_next("split", Path(args.output), "-o", unused("splits"))
     return 1 if result.rejected else 0

@@ -1,9 +1,11 @@
 import argparse
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from callwright.cli import options
 from callwright.cli.console import print_json, say, say_rejects
 from callwright.cli.endpoint import add_endpoint, endpoint_options
+from callwright.cli.next_step import say_next, unused
 
 if TYPE_CHECKING:
     from callwright.synthesis.graph import GraphResult
@@ -11,7 +13,7 @@ if TYPE_CHECKING:
 EXAMPLE = "callwright graph openapi.yaml -o graph.json"
 
 _SETTINGS = (
-    *("mcp", "env", "random_share", "embedder", "embedder_url", "complete", "confirm"),
+    *("random_share", "embedder", "embedder_url", "complete", "confirm"),
     *("prompts", "dry_run", "rejects", "workers", "seed"),
 )
 
@@ -28,32 +30,26 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="SHARE",
         help="of edges, drawn by chance for variety (default: 0.1)",
     )
-    add("--embedder", metavar="NAME", help="as in dedup (default: wordllama, offline)")
-    add("--embedder-url", metavar="URL", help="the base URL of an OpenAI-compatible server")
+    options.add_embedder(parser)
     options.add_rejects(parser)
     options.add_seed(parser)
     options.add_workers(parser)
     options.add_json(parser)
-    add = parser.add_argument_group("a live MCP server").add_argument
-    add("--mcp", metavar="SERVER", help="its URL, or the command that starts it")
-    add("--header", action="append", default=[], metavar="NAME=VARIABLE", help="as in tools")
-    add("--env", action="append", default=[], metavar="VARIABLE", help="as in tools")
+    options.add_prompting(parser)
+    options.add_live_server(parser)
     add = parser.add_argument_group("work for a model").add_argument
     add("--complete", action="store_true", help="write missing descriptions, types and outputs")
     add("--confirm", action="store_true", help="keep only the edges that the model confirms")
-    add("--prompts", metavar="DIR", help="files that replace the package's prompts")
-    add("--dry-run", action="store_true", help="estimate the requests; ask and write nothing")
     add_endpoint(parser, required=False)
 
 
 def run(args: argparse.Namespace) -> int:
     from callwright.synthesis.graph import graph
 
-    options.check_stdout(args)
     result = graph(
         args.inputs,
         args.output,
-        headers=dict(header.partition("=")[::2] for header in args.header),
+        **options.live_server(args),
         **{name: getattr(args, name) for name in _SETTINGS},
         **options.reading(args),
         **endpoint_options(args),
@@ -84,3 +80,4 @@ def _summarize(result: "GraphResult", args: argparse.Namespace) -> None:
         )
     say_rejects(result.rejected, result.rejects_file)
     say(f"Wrote {args.output}")
+    say_next("report", Path(args.output), "-o", unused("graph.html"))

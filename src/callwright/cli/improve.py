@@ -2,7 +2,8 @@ import argparse
 from typing import TYPE_CHECKING
 
 from callwright.cli import endpoint, options
-from callwright.cli.console import print_json, say, say_rejects
+from callwright.cli.console import print_json, say, say_rejects, spending
+from callwright.cli.next_step import say_next, unused
 
 if TYPE_CHECKING:
     from callwright.synthesis.improve import ImproveResult
@@ -24,9 +25,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     options.add_inputs(parser)
     options.add_output(parser, "DIR", "the run's folder; the same command resumes it")
-    add("--dry-run", action="store_true", help="estimate requests and tokens, and send none")
-    add("--prompts", metavar="DIR", help="files that take the place of the package's prompts")
-    add("--judge-model", metavar="NAME", help="NAME or NAME@URL (default: --model)")
+    options.add_prompting(parser)
+    add("--judge-model", metavar="NAME", help="judges, as NAME or NAME@URL (default: --model)")
     options.add_seed(parser)
     options.add_json(parser)
     add = parser.add_argument_group("jobs (default: --filter --reasoning)").add_argument
@@ -37,7 +37,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="LANGUAGE",
-        help="add each row in a language, such as es or pt-BR; repeat it for more",
+        help="add each row in a language, such as es or pt-BR; may repeat",
     )
     endpoint.add_endpoint(parser, temperature=0.8)
 
@@ -67,19 +67,18 @@ def run(args: argparse.Namespace) -> int:
 def _summarize(result: "ImproveResult") -> None:
     from callwright.synthesis.folder import RECORDS, REJECTS, TURNS
 
-    folder, usage = result.output, result.usage
+    folder = result.output
     say(f"Read {result.read:,} rows and wrote {result.kept:,} to {folder / RECORDS}")
     say_rejects(result.rejected, folder / REJECTS)
     if result.turns:
         listed = ", ".join(f"{reason} {count:,}" for reason, count in result.turns.items())
         say(f"Turns given weight 0 or left without reasoning: {listed}; see {folder / TURNS}")
-    say(
-        f"Sent {usage.requests:,} requests and reused {usage.cached:,} replies; "
-        f"{usage.prompt_tokens:,} tokens in, {usage.completion_tokens:,} out."
-    )
+    say(spending(result.usage))
     if result.ending == "budget":
         say("The token budget is spent. The same command goes on, and may spend as much again.")
     elif not result.kept and result.rejected:
         say(f"Stopped, as no row was kept. The commonest reason is {next(iter(result.rejected))}.")
     if "server_error" in result.rejected | result.turns:
         say("The same command asks again for what the server failed to answer.")
+    if result.kept:
+        say_next("build", folder / RECORDS, "-o", unused("out"))

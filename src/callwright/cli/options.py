@@ -3,8 +3,6 @@
 import argparse
 from typing import Any
 
-from callwright.errors import CallwrightError
-
 
 def add_inputs(parser: argparse.ArgumentParser, metavar: str = "IN") -> None:
     parser.add_argument("inputs", nargs="+", metavar=metavar, help="files, folders or globs")
@@ -36,7 +34,9 @@ def add_rejects(parser: argparse.ArgumentParser) -> None:
 
 
 def add_seed(parser: argparse.ArgumentParser, default: int | None = 0) -> None:
-    parser.add_argument("--seed", type=int, default=default, metavar="N", help="default: 0")
+    parser.add_argument(
+        "--seed", type=int, default=default, metavar="N", help="of every random choice (default: 0)"
+    )
 
 
 def add_workers(parser: argparse.ArgumentParser) -> None:
@@ -51,9 +51,65 @@ def add_json(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def check_stdout(args: argparse.Namespace) -> None:
-    if args.json and args.output == "-":
-        raise CallwrightError("--json and -o - would both print to stdout. Name an output file.")
+def add_plugins(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--plugin",
+        action="append",
+        default=[],
+        metavar="SPEC",
+        help="a .py file, module or installed plugin with your rules, formats or kinds; may repeat",
+    )
+
+
+def add_against(parser: argparse.ArgumentParser, help: str, *, required: bool = False) -> None:
+    parser.add_argument(
+        "--against",
+        action="append",
+        default=[],
+        required=required,
+        metavar="PATH",
+        help=f"a BFCL data folder or any readable set, {help}; may repeat",
+    )
+
+
+def add_embedder(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--embedder",
+        metavar="NAME",
+        help="an ONNX model's folder or hub repository, or a model at --embedder-url "
+        "(default: wordllama, offline)",
+    )
+    parser.add_argument(
+        "--embedder-url", metavar="URL", help="the base URL of an OpenAI-compatible server"
+    )
+
+
+def add_prompting(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--prompts", metavar="DIR", help="files that take the place of the package's prompts"
+    )
+    parser.add_argument(
+        "--dry-run", action="store_true", help="estimate requests and tokens, and send none"
+    )
+
+
+def add_live_server(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
+    group = parser.add_argument_group("a live MCP server")
+    group.add_argument("--mcp", metavar="SERVER", help="its URL, or the command that starts it")
+    for flag, metavar, help in (
+        ("--header", "NAME=VARIABLE", "send it a header, from an environment variable"),
+        ("--env", "VARIABLE", "pass an environment variable on to its command"),
+    ):
+        group.add_argument(
+            flag, action="append", default=[], metavar=metavar, help=f"{help}; may repeat"
+        )
+    return group
+
+
+def live_server(args: argparse.Namespace) -> dict[str, Any]:
+    """The keyword arguments that ``add_live_server`` stands for."""
+    headers = dict(header.partition("=")[::2] for header in args.header)
+    return {"mcp": args.mcp, "headers": headers, "env": args.env}
 
 
 def positive(text: str) -> int:

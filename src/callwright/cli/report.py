@@ -1,4 +1,5 @@
 import argparse
+from pathlib import Path
 
 from callwright.cli import options
 from callwright.cli.console import print_json, say
@@ -12,13 +13,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     options.add_reading(parser)
     options.add_output(parser, "OUT.html", "the page to write, or - for stdout")
-    parser.add_argument(
-        "--against",
-        action="append",
-        default=[],
-        metavar="PATH",
-        help="a benchmark to measure the overlap with; repeat it for more",
-    )
+    options.add_against(parser, "to measure the overlap with")
     options.add_seed(parser, default=None)
     options.add_workers(parser)
     options.add_json(parser)
@@ -27,7 +22,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from callwright.reporting.report import report
 
-    options.check_stdout(args)
     result = report(
         args.inputs,
         args.output,
@@ -43,4 +37,6 @@ def run(args: argparse.Namespace) -> int:
             say(f"{result.unread:,} rows could not be read; the page gives the reasons")
         entries = {"runs": "failures", "graph": "tools"}.get(result.subject, "rows")
         say(f"Wrote {args.output}, with {result.shown:,} {entries} to browse")
+        if Path(args.output).is_file():
+            say(f"Next: open {Path(args.output).absolute().as_uri()}")
     return 1 if result.unread else 0

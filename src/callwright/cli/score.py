@@ -1,8 +1,9 @@
 import argparse
+from pathlib import Path
 
 from callwright.cli import options, scores
 from callwright.cli.console import print_json
-from callwright.errors import CallwrightError
+from callwright.cli.next_step import say_next, unused
 
 EXAMPLE = "callwright score out/test.jsonl predictions.jsonl -o verdicts.jsonl"
 
@@ -24,11 +25,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from callwright.evaluation.score import score
 
-    if args.json and args.output == "-":
-        raise CallwrightError("--json and -o - both need stdout. Write the verdicts to a file.")
     result = score(args.bench, args.predictions, args.output, **scores.bench_options(args))
     if args.json:
         print_json(result.summary)
     else:
         scores.say_scores(result)
+        if args.output and result.summary.accuracy.n:
+            say_next("report", Path(args.output), "-o", unused("scores.html"))
     return 0 if result.summary.complete else 1

@@ -28,7 +28,7 @@ def add_bench_options(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="NAME",
-        help="only these categories or kinds; repeat it, or use commas",
+        help="only these categories or kinds; may repeat, or hold commas",
     )
     parser.add_argument(
         "--strict", action="store_true", help="BFCL, NESTFUL: mend the official quirks"

@@ -4,7 +4,7 @@ import sys
 from typing import TYPE_CHECKING
 
 from callwright.cli import options
-from callwright.cli.console import print_json, say
+from callwright.cli.console import clear_progress, is_terminal, print_json, say
 from callwright.cli.templating import add_templating, templating
 
 if TYPE_CHECKING:
@@ -33,6 +33,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from callwright.dataset.reading import read
     from callwright.dataset.rejects import Reject
+    from callwright.progress import track
     from callwright.record import to_dict
     from callwright.render.setup import prepare_if_named
     from callwright.reporting.show import choose, conversation
@@ -46,9 +47,10 @@ def run(args: argparse.Namespace) -> int:
             say(f"Could not read {reject}")
         unread += 1
 
-    records = read(args.inputs, on_reject=note, **options.reading(args))
+    records = track("reading", read(args.inputs, on_reject=note, **options.reading(args)))
     chosen = choose(records, ids=args.ids, kind=args.kind, count=args.count, seed=args.seed)
     refused = 0
+    clear_progress()
     if setup and (chosen or args.json):
         refused = _show_tokens(chosen, setup, args.json)
     elif args.json:
@@ -87,5 +89,4 @@ def _show_tokens(chosen: "list[Record]", setup: "Setup", as_json: bool) -> int:
 
 
 def _wants_colour() -> bool:
-    plain = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
-    return sys.stdout.isatty() and not plain
+    return is_terminal(sys.stdout) and not os.environ.get("NO_COLOR")

@@ -1,7 +1,9 @@
 import argparse
+from pathlib import Path
 
 from callwright.cli import options
 from callwright.cli.console import print_json, say, say_rejects, table
+from callwright.cli.next_step import say_next
 
 EXAMPLE = "callwright split records.jsonl -o splits --test 0.1"
 
@@ -16,7 +18,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
             f"--{name.replace('_', '-')}",
             type=options.fraction,
             default=share,
-            metavar="X",
+            metavar="SHARE",
             help=f"the share of rows for {name} (default: {share})",
         )
     options.add_seed(parser)
@@ -53,4 +55,6 @@ def run(args: argparse.Namespace) -> int:
     for note in result.notes:
         say(f"note: {note}")
     say_rejects(result.rejected, result.rejects_file)
+    if result.splits["train"]:
+        say_next("stats", Path(args.output, "train.jsonl"))
     return 1 if result.rejected else 0

@@ -3,7 +3,8 @@ from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
 from callwright.cli import options
-from callwright.cli.console import print_json, printable, say, table
+from callwright.cli.console import clear_progress, print_json, printable, say, table
+from callwright.cli.next_step import same_inputs, say_next, unused
 from callwright.cli.templating import add_templating, templating
 
 if TYPE_CHECKING:
@@ -35,11 +36,14 @@ def run(args: argparse.Namespace) -> int:
     if args.json:
         print_json(result)
     else:
-        print(printable("\n\n".join(_sections(result))))
+        clear_progress()
+        print(printable("\n\n".join(_sections(result))), flush=True)
         if result.rejected:
             listed = ", ".join(f"{reason} {count:,}" for reason, count in result.rejected.items())
             say(f"Could not read {sum(result.rejected.values()):,} ({listed}), such as:")
             say("\n".join(f"  {example}" for example in result.rejected_examples))
+        if result.rows:
+            say_next("report", *same_inputs(args), "-o", unused("report.html"))
     return 1 if result.rejected else 0
 
 

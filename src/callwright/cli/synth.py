@@ -2,7 +2,9 @@ import argparse
 from typing import TYPE_CHECKING
 
 from callwright.cli import endpoint, options
-from callwright.cli.console import print_json, say, say_rejects, table
+from callwright.cli.console import print_json, say, say_rejects, spending, table
+from callwright.cli.next_step import say_next, unused
+from callwright.errors import CallwrightError
 
 if TYPE_CHECKING:
     from callwright.synthesis.coverage import Coverage
@@ -16,7 +18,7 @@ EXAMPLE = (
 
 _PASSED_ON = (
     *("rows", "short", "from_run", "dry_run", "seed", "prompts", "workers"),
-    *("user_model", "tool_model", "judge_model", "environment", "mcp", "env", "allow"),
+    *("user_model", "tool_model", "judge_model", "allow"),
 )
 _ROLES = {"user": "invents and plays the user", "tool": "plays the tools", "judge": "judges"}
 
@@ -34,8 +36,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="the share of short examples; the rest are dialogues (default: 0.5)",
     )
     add("--from-run", metavar="RUN", help="aim at the tools and kinds that this eval failed")
-    add("--dry-run", action="store_true", help="estimate requests and tokens, and send none")
-    add("--prompts", metavar="DIR", help="files that take the place of the package's prompts")
+    add(
+        "--environment",
+        action="append",
+        default=[],
+        dest="environments",
+        metavar="NAME",
+        help="real tools in place of TOOLS: a built-in environment, a module or a .py file",
+    )
+    options.add_prompting(parser)
     options.add_reading(parser)
     options.add_seed(parser)
     options.add_workers(parser)
@@ -44,24 +53,25 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("other models, as NAME or NAME@URL").add_argument
     for role, job in _ROLES.items():
         add(f"--{role}-model", metavar="NAME", help=f"{job} (default: --model)")
-    add = parser.add_argument_group("real tools, in place of TOOLS").add_argument
-    add("--environment", metavar="NAME", help="a built-in environment, a module or a .py file")
-    add("--mcp", metavar="SERVER", help="a live MCP server's URL, or the command that starts it")
-    for flag, metavar, help in (
-        ("--allow", "TOOL", "let this tool run although it is not marked read-only"),
-        ("--header", "NAME=VARIABLE", "send the server a header, from an environment variable"),
-        ("--env", "VARIABLE", "pass an environment variable on to the server's command"),
-    ):
-        add(flag, action="append", default=[], metavar=metavar, help=help)
+    options.add_live_server(parser).add_argument(
+        "--allow",
+        action="append",
+        default=[],
+        metavar="TOOL",
+        help="let this tool run although it is not marked read-only; may repeat",
+    )
 
 
 def run(args: argparse.Namespace) -> int:
     from callwright.synthesis.synth import COVERAGE, SynthResult, synth
 
+    if len(set(args.environments)) > 1:
+        raise CallwrightError("synth plays one environment at a time. Make a run for each.")
     result = synth(
         args.inputs,
         args.output,
-        headers=dict(header.partition("=")[::2] for header in args.header),
+        environment=next(iter(args.environments), None),
+        **options.live_server(args),
         **{name: getattr(args, name) for name in _PASSED_ON},
         **endpoint.endpoint_options(args),
         **options.reading(args),
@@ -74,25 +84,21 @@ def run(args: argparse.Namespace) -> int:
         if result.kept:
             _say_coverage(result.coverage)
             say(f"Each tool's counts are in {result.output / COVERAGE}\n")
-        say_account(result)
-    return status_of(result) if isinstance(result, SynthResult) else 0
+        _say_account(result)
+    return int(isinstance(result, SynthResult) and not result.kept)
 
 
-def say_account(account: "Account") -> None:
-    """The summary of any run in which a model writes rows."""
+def _say_account(account: "Account") -> None:
     from callwright.synthesis.folder import RECORDS, REJECTS, TURNS
 
-    folder, usage = account.output, account.usage
+    folder = account.output
     share = f" ({account.kept / account.tried:.0%} yield)" if account.tried else ""
     say(f"Kept {account.kept:,} of {account.tried:,} rows{share} in {folder / RECORDS}")
     say_rejects(account.rejected, folder / REJECTS)
     if account.turns:
         listed = ", ".join(f"{reason} {count:,}" for reason, count in account.turns.items())
         say(f"Turns corrected or kept from training: {listed}; see {folder / TURNS}")
-    say(
-        f"Sent {usage.requests:,} requests and reused {usage.cached:,} replies; "
-        f"{usage.prompt_tokens:,} tokens in, {usage.completion_tokens:,} out."
-    )
+    say(spending(account.usage))
     commonest = next(iter(account.rejected), None)
     cause = f" The commonest reason is {commonest}." if commonest else ""
     if account.ending == "budget":
@@ -103,10 +109,8 @@ def say_account(account: "Account") -> None:
         say(f"Stopped short, as under a tenth of the rows were kept.{cause}")
     if "server_error" in account.rejected | account.turns:
         say("The same command asks again for what the server failed to answer.")
-
-
-def status_of(account: "Account") -> int:
-    return 0 if account.kept else 1
+    if account.kept:
+        say_next("build", folder / RECORDS, "-o", unused("out"))
 
 
 def _say_coverage(coverage: "Coverage") -> None:

@@ -13,19 +13,7 @@ def add_templating(parser: argparse.ArgumentParser, help: str, *, required: bool
     parser.add_argument(
         "--model", metavar="NAME", required=required, help=f"a hub name or a folder: {help}"
     )
-    parser.add_argument(
-        "--chat-template",
-        metavar="FILE",
-        help="a Jinja file, or builtin for Callwright's own (default: the model's)",
-    )
-    parser.add_argument(
-        "--template-arg",
-        action="append",
-        type=_assignment,
-        dest="template_args",
-        metavar="KEY=VALUE",
-        help="a variable of the template, such as enable_thinking=false; may repeat",
-    )
+    add_chat_template(parser)
     parser.add_argument(
         "--loss",
         choices=("weight", "all", "last"),
@@ -44,12 +32,40 @@ def add_templating(parser: argparse.ArgumentParser, help: str, *, required: bool
     )
 
 
+def add_chat_template(parser: argparse._ActionsContainer) -> None:
+    parser.add_argument(
+        "--chat-template",
+        metavar="FILE",
+        help="a Jinja file, or builtin for Callwright's own (default: the model's)",
+    )
+    parser.add_argument(
+        "--template-arg",
+        action="append",
+        type=_assignment,
+        dest="template_args",
+        metavar="KEY=VALUE",
+        help="a variable of the template, such as enable_thinking=false; may repeat",
+    )
+
+
 def templating(args: argparse.Namespace) -> dict[str, Any]:
     """The keyword arguments that were given through ``add_templating``, but for the model."""
     given = {key: value for key in _NEED_A_MODEL if (value := getattr(args, key))}
     if "template_args" in given:
         given["template_args"] = dict(given["template_args"])
     return given
+
+
+def same_templating(args: argparse.Namespace) -> list[str]:
+    """The words that render rows in the same way again."""
+    words = ["--model", args.model]
+    for key, value in templating(args).items():
+        if key == "template_args":
+            for name, setting in value.items():
+                words += ["--template-arg", f"{name}={json.dumps(setting)}"]
+        else:
+            words += [f"--{key.replace('_', '-')}", *([] if value is True else [str(value)])]
+    return words
 
 
 def _assignment(text: str) -> tuple[str, Any]:

@@ -2,8 +2,9 @@ import argparse
 
 from callwright.cli import options
 from callwright.cli.console import print_json, say, say_rejects
+from callwright.cli.next_step import same_inputs, say_next
 from callwright.cli.placement import add_placement, placement
-from callwright.cli.templating import add_templating, templating
+from callwright.cli.templating import add_templating, same_templating, templating
 
 EXAMPLE = "callwright tokenize out/train.jsonl --model Qwen/Qwen3-0.6B -o tokens.jsonl"
 
@@ -22,7 +23,6 @@ def run(args: argparse.Namespace) -> int:
     from callwright.render.checks import CHANGES
     from callwright.render.tokenize import tokenize
 
-    options.check_stdout(args)
     result = tokenize(
         args.inputs,
         args.output,
@@ -52,4 +52,6 @@ def run(args: argparse.Namespace) -> int:
         say(f"Serve the trained model with {result.template_file}")
     for note in result.notes:
         say(f"note: {note}")
+    if result.written:
+        say_next("show", *same_inputs(args), *same_templating(args), "-n", "1")
     return 1 if result.rejected else 0

@@ -1,8 +1,10 @@
 import argparse
 from itertools import islice
+from pathlib import Path
 
 from callwright.cli import options
 from callwright.cli.console import print_json, say, say_rejects
+from callwright.cli.next_step import say_next
 
 EXAMPLE = "callwright tools openapi.yaml train.jsonl -o tools.json"
 
@@ -19,24 +21,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_rejects(parser)
     options.add_workers(parser)
     options.add_json(parser)
-    live = parser.add_argument_group("a live MCP server")
-    live.add_argument("--mcp", metavar="SERVER", help="its URL, or the command that starts it")
-    live.add_argument(
-        "--header",
-        action="append",
-        default=[],
-        metavar="NAME=VARIABLE",
-        help="send a header, with its value taken from an environment variable",
-    )
-    live.add_argument(
-        "--env",
-        action="append",
-        default=[],
-        metavar="VARIABLE",
-        help="pass an environment variable on to the command",
-    )
-    live.add_argument(
-        "--timeout", type=float, default=30, metavar="SECONDS", help="for each reply (default: 30)"
+    options.add_live_server(parser).add_argument(
+        "--timeout",
+        type=float,
+        default=30,
+        metavar="S",
+        help="seconds for each reply (default: 30)",
     )
 
 
@@ -46,12 +36,10 @@ def run(args: argparse.Namespace) -> int:
     result = tools(
         args.inputs,
         args.output,
-        mcp=args.mcp,
-        headers=dict(header.partition("=")[::2] for header in args.header),
-        env=args.env,
         timeout=args.timeout,
         rejects=args.rejects,
         workers=args.workers,
+        **options.live_server(args),
         **options.reading(args),
     )
     if args.json:
@@ -60,6 +48,8 @@ def run(args: argparse.Namespace) -> int:
         say(f"Found {result.found:,} tools and wrote {result.written:,} distinct to {args.output}")
         _say_clashes(result.clashes)
         say_rejects(result.rejected, result.rejects_file)
+        if result.written:
+            say_next("audit", Path(args.output))
     return 1 if result.rejected else 0
 
 

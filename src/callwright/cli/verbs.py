@@ -27,7 +27,7 @@ VERBS: dict[str, dict[str, str]] = {
         "dedup": "remove exact and near copies",
         "decontaminate": "remove rows that overlap a benchmark",
         "split": "split by group into train, val, test and test_novel",
-        "push": "upload a hub folder to the Hugging Face Hub, as a private dataset",
+        "push": "upload a hub folder to the Hugging Face hub, private by default",
     },
     "Train": {
         "tokenize": "render rows through a chat template, with checked loss masks",
@@ -44,3 +44,6 @@ VERBS = {
     task: {verb: text for verb, text in verbs.items() if find_spec(f"callwright.cli.{verb}")}
     for task, verbs in VERBS.items()
 }
+
+SUMMARIES = {verb: summary for group in VERBS.values() for verb, summary in group.items()}
+SHELLS = ("bash", "zsh", "fish")
