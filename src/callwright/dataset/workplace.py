@@ -14,5 +14,5 @@ def workplace(
     workers: int | None, engine: str, work_dir: PathLike | None
 ) -> Iterator[tuple[Engine, Path]]:
     """Find the inputs inside the block, so that copies of streams and URLs land in its folder."""
-    with scratch(work_dir) as folder, Engine(workers, engine) as pool:
+    with scratch(work_dir) as folder, Engine(workers) as pool:
         yield pool, folder

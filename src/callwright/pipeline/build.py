@@ -83,7 +83,7 @@ def run_recipe(
         with (
             whole_folder(output, "stats.json", guarded) as folder,
             scratch() as workspace,
-            Engine(workers, name) as engine,
+            Engine(workers) as engine,
         ):
             stats = run_steps(Job(plan, engine, workspace), folder)
             notes = (str(w.message) for w in caught if issubclass(w.category, InputWarning))
