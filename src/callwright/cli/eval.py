@@ -2,6 +2,7 @@ import argparse
 
 from callwright.cli import endpoint, options, scores
 from callwright.cli.console import print_json, say
+from callwright.cli.templating import _assignment
 
 EXAMPLE = "callwright eval out/test.jsonl --model tuned --base-url http://localhost:8000/v1 -o run"
 
@@ -28,7 +29,17 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--sample", type=options.positive, metavar="N", help="run only N rows")
     options.add_seed(parser)
     scores.add_bench_options(parser)
-    endpoint.add_endpoint(parser)
+    endpoint.add_endpoint(parser, local=True)
+    add = parser.add_argument_group("a model's folder").add_argument
+    add("--chat-template", metavar="FILE", help="a Jinja file, or builtin (default: the model's)")
+    add(
+        "--template-arg",
+        action="append",
+        type=_assignment,
+        dest="template_args",
+        metavar="KEY=VALUE",
+        help="a variable of the template, such as enable_thinking=false; may repeat",
+    )
     add = parser.add_argument_group("episodes and tau2").add_argument
     add(
         "--environment",
@@ -57,6 +68,8 @@ def run(args: argparse.Namespace) -> int:
         trials=args.trials,
         sample=args.sample,
         seed=args.seed,
+        chat_template=args.chat_template,
+        template_args=dict(args.template_args or ()),
         **{name: getattr(args, name) for name in _DIALOGUE},
         **endpoint.endpoint_options(args),
         **scores.bench_options(args),
@@ -66,11 +79,12 @@ def run(args: argparse.Namespace) -> int:
         print_json(asdict(result.summary) | {"usage": usage})
     else:
         scores.say_scores(result)
+        new = "Sent {:,} requests" if args.base_url else "Wrote {:,} new replies"
         say(
-            f"Sent {usage.requests:,} requests and reused {usage.cached:,} replies; "
+            f"{new.format(usage.requests)} and reused {usage.cached:,} replies; "
             f"{usage.prompt_tokens:,} tokens in, {usage.completion_tokens:,} out. "
             f"The run is in {args.output}"
         )
-        if "server_error" in result.summary.not_graded:
+        if args.base_url and "server_error" in result.summary.not_graded:
             say("The same command asks again for the rows that failed.")
     return 0 if result.summary.complete else 1

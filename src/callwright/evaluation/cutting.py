@@ -39,7 +39,6 @@ from callwright.version import __version__
 
 _STAGE = "bench"
 _REJECTS = "rejects.jsonl"
-_CHECKS = tuple(code for code, rule in RULES.items() if rule.blocks or rule.fix)
 _NOT_SAMPLED = Removal("not_sampled", "the row's category was full", {})
 
 
@@ -139,7 +138,8 @@ def bench(
 
 def _screen(seed: int, entry: Entry) -> Entry | Reject:
     """The gate of ``build``, except that a benchmark's row need not spell out its reply."""
-    record, _, hits = checker_for(_CHECKS).fixed(entry.record)
+    checks = tuple(code for code, rule in RULES.items() if rule.blocks or rule.fix)
+    record, _, hits = checker_for(checks).fixed(entry.record)
     for rule, path, message in hits:
         if rule.blocks:
             return entry.reject("audit", rule.name, message, path, code=rule.code)

@@ -33,6 +33,7 @@ class Run(Struct, frozen=True, kw_only=True):
     options: Options
     model: str
     base_url: str
+    """Empty for a local model."""
     mode: str
     temperature: float | None
     max_tokens: int | None
@@ -43,6 +44,8 @@ class Run(Struct, frozen=True, kw_only=True):
     versions: dict[str, str]
     dialogue: Json = {}
     """For whole conversations: the step limit, and the model that played the user."""
+    local: dict[str, str] = {}
+    """For a local model: hashes of its ``weights`` and of its ``template``."""
     usage: dict[str, int] = {}
 
 
@@ -82,6 +85,11 @@ def check_folder(folder: Path, run: Run) -> Run | None:
         return None
     if not run.fingerprint and Path(earlier.bench) == folder.absolute() / run.bench:
         run = replace(run, fingerprint=earlier.fingerprint)  # tau2 shows its tasks only by running
+    if earlier.local and run.local:  # weights are known by their bytes, wherever they lie now
+        run = replace(run, model=earlier.model)
+    for name, what in (("weights", "other weights"), ("template", "another chat template")):
+        if earlier.local.get(name) != run.local.get(name):
+            raise CallwrightError(f"{folder} holds a run with {what}. Name a new folder.")
     for name in _MUST_STAY:
         if (was := getattr(earlier, name)) != getattr(run, name):
             what = "benchmark" if name == "fingerprint" else f"{name} ({was})"

@@ -3,11 +3,11 @@
 import os
 import platform
 import warnings
-from collections.abc import AsyncIterator, Iterable, Sequence
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import asdict, astuple, dataclass
 from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
 
 import msgspec
 
@@ -22,8 +22,8 @@ from callwright.evaluation.sampling import sample_items
 from callwright.evaluation.score import bench_options, lasting
 from callwright.files.output import guard_inputs, pretty_json, whole_file
 from callwright.files.paths import PathLike
-from callwright.models.client import Client, Usage
-from callwright.models.endpoint import Endpoint, RequestError, StopRunError
+from callwright.models.client import Client
+from callwright.models.endpoint import Endpoint, RequestError, StopRunError, Usage
 from callwright.models.tasks import for_each, run_blocking
 from callwright.progress import announce
 from callwright.record import Json, Record, replace
@@ -40,8 +40,8 @@ def evaluate(
     bench: PathLike,
     output: PathLike,
     *,
-    model: str,
-    base_url: str,
+    model: PathLike,
+    base_url: str | None = None,
     mode: Mode = "native",
     trials: int = 1,
     sample: int | None = None,
@@ -67,8 +67,13 @@ def evaluate(
     user_model: str | None = None,
     user_base_url: str | None = None,
     user_api_key_env: str | None = None,
+    chat_template: PathLike | None = None,
+    template_args: Mapping[str, Any] | None = None,
 ) -> Evaluation:
     """Run a model on a benchmark, grade it, and keep the run in the folder ``output``.
+
+    With no ``base_url``, ``model`` is the folder of a model or an adapter, which runs here in
+    batches of ``concurrency``. ``chat_template`` and ``template_args`` are then as in ``tokenize``.
 
     The same call resumes a run that was stopped, and asks again only for what failed. If the run
     cannot go on, as when the quota is spent, the finished rows are written before the error is
@@ -76,7 +81,7 @@ def evaluate(
     arguments are for ``"tau2"`` too.
     """
     endpoint = Endpoint(
-        model,
+        os.fspath(model),
         base_url,
         api_key_env=api_key_env,
         temperature=temperature,
@@ -99,13 +104,12 @@ def evaluate(
         *(max_steps, user_model, user_base_url, user_api_key_env),
     )
     path, played = Path(output), dialogue.user(endpoint)
-    user = Model(Client(played, path / folder.USER_REPLIES)) if played else None
-    agent = Model(Client(endpoint, path / folder.REPLIES), mode, user=user)
+    agent, local = _models(endpoint, played, mode, path, chat_template, template_args)
     run = folder.Run(
         bench="",
         fingerprint="",
         options=bench_options(format, tools, categories, strict, functions, workers),
-        model=model,
+        model=endpoint.model,
         base_url=endpoint.address,
         mode=mode,
         temperature=temperature,
@@ -116,6 +120,7 @@ def evaluate(
         seed=seed,
         versions={"callwright": __version__, "python": platform.python_version()},
         dialogue=dialogue.stored(played),
+        local=local,
     )
     if dialogue.bench == TAU2:
         scores = _run_tau2(run, agent, path)
@@ -125,6 +130,33 @@ def evaluate(
 
 
 eval = evaluate
+
+
+def _models(
+    endpoint: Endpoint,
+    played: Endpoint | None,
+    mode: Mode,
+    path: Path,
+    chat_template: PathLike | None,
+    template_args: Mapping[str, Any] | None,
+) -> tuple[Model, dict[str, str]]:
+    """The model under test with its user, and what identifies it if it is local."""
+    if not endpoint.is_local:
+        if chat_template or template_args:
+            raise CallwrightError(
+                "A server applies its own chat template. Set it there, or leave out --base-url."
+            )
+        user = played and Model(Client(played, path / folder.USER_REPLIES))
+        return Model(Client(endpoint, path / folder.REPLIES), mode, user=user), {}
+    from callwright.evaluation.local.client import LocalClient, LocalModel
+
+    own, user = LocalModel(endpoint.model, chat_template, template_args), None
+    if played and played.is_local:
+        player = own if played.model == endpoint.model else LocalModel(played.model)
+        user = Model(LocalClient(played, player, path / folder.USER_REPLIES))
+    elif played:
+        user = Model(Client(played, path / folder.USER_REPLIES))
+    return Model(LocalClient(endpoint, own, path / folder.REPLIES), mode, user=user), own.identity
 
 
 def _run_items(dialogue: Dialogue, run: folder.Run, agent: Model, path: Path) -> Scores:
@@ -232,7 +264,7 @@ async def _predict(
             with whole_file(path / folder.TASKS) as out:
                 out.writelines(map(encode, to_keep))
         announce("Running", 0, len(tasks))
-        await for_each(range(len(tasks)), predict, agent.client.endpoint.concurrency)
+        await for_each(range(len(tasks)), predict, agent.client.at_once)
     return [done[place] for place in sorted(done)], next(iter(stops), None)
 
 

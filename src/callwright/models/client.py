@@ -19,7 +19,8 @@ import xxhash
 
 from callwright.errors import InputWarning
 from callwright.models.cache import ReplyCache
-from callwright.models.endpoint import BudgetSpentError, Endpoint, RequestError, StopRunError
+from callwright.models.endpoint import Endpoint, RequestError, StopRunError
+from callwright.models.endpoint import Usage as Usage
 from callwright.models.failures import Failure, read_failure
 from callwright.models.wire import Reply, read_reply, to_wire, with_calls_from_text
 from callwright.record import Json, Message, Tool, digest
@@ -38,16 +39,6 @@ _BYTES_A_TOKEN = 4
 
 
 @dataclass(slots=True)
-class Usage:
-    requests: int = 0
-    """Sent to the server, retries included."""
-    cached: int = 0
-    prompt_tokens: int = 0
-    completion_tokens: int = 0
-    """Tokens count every reply that was used, cached or not."""
-
-
-@dataclass(slots=True)
 class Meter:
     """Tokens spent since the run began. Clients that share one share their budget."""
 
@@ -63,6 +54,8 @@ class Client:
         self.endpoint = endpoint
         self.meter = meter or Meter()
         self.usage = Usage()
+        self.at_once = endpoint.concurrency
+        """How many callers keep it busy."""
         self._cache_path = cache
         self._key = endpoint.api_key()
         self._url = endpoint.url
@@ -179,13 +172,9 @@ class Client:
         self._refused_shapes.add(shape)
 
     async def _wait_for_turn(self) -> None:
-        budget, rate = self.endpoint.token_budget, self.endpoint.rate
+        rate = self.endpoint.rate
         while self._stop is None:
-            if budget is not None and self.meter.spent >= budget:
-                raise BudgetSpentError(
-                    f"The budget of {budget:,} tokens is spent. To spend as much again, "
-                    "run the same command."
-                )
+            self.endpoint.check_budget(self.meter.spent)
             if (wait := max(self._paused_until, self._next_start) - time.monotonic()) > 0:
                 await asyncio.sleep(min(wait, 1))
             else:

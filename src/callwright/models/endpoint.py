@@ -25,10 +25,21 @@ class BudgetSpentError(StopRunError):
     """The run has spent what the user allowed."""
 
 
+@dataclass(slots=True)
+class Usage:
+    requests: int = 0
+    """Sent to the server, retries included."""
+    cached: int = 0
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+    """Tokens count every reply that was used, cached or not."""
+
+
 @dataclass(frozen=True, slots=True)
 class Endpoint:
     model: str
-    base_url: str
+    base_url: str | None
+    """``None`` stands for weights on this machine, in the folder ``model``."""
     api_key_env: str | None = None
     """The variable that holds the key. By default ``OPENAI_API_KEY``, which may be unset.
 
@@ -47,7 +58,8 @@ class Endpoint:
     """No request starts once this many tokens are spent. Cached replies cost none."""
 
     def __post_init__(self) -> None:
-        self._parts()
+        if not self.is_local:
+            self._parts()
         for name in ("concurrency", "max_tokens", "rate", "timeout", "token_budget"):
             if (value := getattr(self, name)) is not None and not value > 0:
                 raise CallwrightError(f"{name} must be above 0, not {value}.")
@@ -58,6 +70,10 @@ class Endpoint:
             raise CallwrightError(f'The extra request fields cannot set "{taken[0]}". Remove it.')
 
     @property
+    def is_local(self) -> bool:
+        return self.base_url is None
+
+    @property
     def url(self) -> str:
         parts = self._parts()
         return parts._replace(path=parts.path.rstrip("/").removesuffix(_ROUTE) + _ROUTE).geturl()
@@ -65,10 +81,17 @@ class Endpoint:
     @property
     def address(self) -> str:
         """The base URL without its query, where some gateways take a key. Safe to show."""
-        return self._parts()._replace(query="", fragment="").geturl()
+        return "" if self.is_local else self._parts()._replace(query="", fragment="").geturl()
+
+    def check_budget(self, spent: int) -> None:
+        if self.token_budget is not None and spent >= self.token_budget:
+            raise BudgetSpentError(
+                f"The budget of {self.token_budget:,} tokens is spent. To spend as much again, "
+                "run the same command."
+            )
 
     def api_key(self) -> str | None:
-        if self.api_key_env == "":
+        if self.api_key_env == "" or self.is_local:
             return None
         name = self.api_key_env or DEFAULT_KEY_VARIABLE
         key = os.environ.get(name, "").strip()
@@ -83,7 +106,7 @@ class Endpoint:
 
     def _parts(self) -> SplitResult:
         try:
-            parts = urlsplit(self.base_url)
+            parts = urlsplit(self.base_url or "")
             usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
         except ValueError:
             usable = False
