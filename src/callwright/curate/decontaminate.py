@@ -6,7 +6,7 @@ from callwright.dataset.parts import no_keys, stage
 from callwright.dataset.rejects import rejects_path
 from callwright.dataset.sources import find_sources, input_paths
 from callwright.dataset.workplace import workplace
-from callwright.files.output import whole_file
+from callwright.files.output import check_apart, whole_file
 from callwright.files.paths import Inputs, PathLike
 
 
@@ -35,10 +35,11 @@ def decontaminate(
     settings = DecontaminationSettings(
         threshold, semantic, semantic_threshold, embedder, embedder_url
     )
+    check_apart(rejects_file := rejects_path(output, rejects), output)
     with workplace(workers, engine, work_dir) as (pool, folder):
         sources, benchmarks = find_sources(inputs, format, tools), find_sources(against)
         guarded = input_paths([*sources, *benchmarks])
         with whole_file(output, guarded) as out:
             parts = stage(sources, folder, pool, no_keys).parts
             kept = drop_contaminated(parts, folder, pool, benchmarks, settings)
-            return write_sieved(STAGE, parts, kept, out, rejects_path(output, rejects), guarded)
+            return write_sieved(STAGE, parts, kept, out, rejects_file, guarded)

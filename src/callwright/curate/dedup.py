@@ -7,7 +7,7 @@ from callwright.dataset.parts import stage
 from callwright.dataset.rejects import rejects_path
 from callwright.dataset.sources import find_sources, input_paths
 from callwright.dataset.workplace import workplace
-from callwright.files.output import whole_file
+from callwright.files.output import check_apart, whole_file
 from callwright.files.paths import Inputs, PathLike
 
 
@@ -34,12 +34,11 @@ def dedup(
     (``near``) or paraphrases (``semantic``). Each goes to ``rejects``, and names its match.
     """
     settings = DedupSettings(near, threshold, semantic, semantic_threshold, embedder, embedder_url)
+    check_apart(rejects_file := rejects_path(output, rejects), output)
     with workplace(workers, engine, work_dir) as (pool, folder):
         sources = find_sources(inputs, format, tools)
         guarded = input_paths(sources)
         with whole_file(output, guarded) as out:
             staged = stage(sources, folder, pool, frame_keys)
             kept = drop_copies(staged.parts, folder, pool, settings, staged.keys)
-            return write_sieved(
-                STAGE, staged.parts, kept, out, rejects_path(output, rejects), guarded
-            )
+            return write_sieved(STAGE, staged.parts, kept, out, rejects_file, guarded)

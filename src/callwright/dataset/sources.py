@@ -11,6 +11,7 @@ from pathlib import Path
 
 from callwright.catalog import is_catalog, load_tools
 from callwright.errors import CallwrightError, InputWarning, RowError
+from callwright.files import remote
 from callwright.files.chunks import Chunk, NotRowsError, chunks, rows
 from callwright.files.paths import File, Inputs, Listing, PathLike, as_list, list_files, stem
 from callwright.formats.base import Format
@@ -26,6 +27,7 @@ _BESIDE_ROWS = (".rejects.jsonl", ".changes.jsonl")
 # Our own output folders: the files that mark one, and the others in it that hold no rows to use.
 _OWN_FOLDERS = (
     (("stats.json", "train.jsonl"), ("stats.json", "rejects.jsonl", "report.html")),
+    (("recipe.toml", "build.sha256"), ("recipe.toml", "build.sha256")),
     (("bench.json", "bench.jsonl"), ("bench.json", "rejects.jsonl")),
     (
         ("synth.json", "records.jsonl"),
@@ -144,9 +146,9 @@ def _catalog_path(tools: PathLike) -> Path:
     """Load the catalogue now, so that a fault in it stops the job before any worker starts."""
     (given,) = as_list(tools)
     files = list_files(given).files
-    if len(files) > 1 and files[0].dataset:
-        raise CallwrightError(f"{given}: for --tools, name one file of the dataset.")
-    path = files[0].path if len(files) == 1 else Path(given)
+    if len(files) > 1 and remote.is_url(given):
+        raise CallwrightError(f"{remote.shown(given)}: for --tools, name one file there.")
+    path = files[0].path if len(files) == 1 else Path(remote.local(given))
     load_tools(path)
     return path
 
@@ -189,7 +191,7 @@ def _choose(
             errors.append(unfit.error)
     if not chosen:
         reason = errors[0] if errors else "Its files only go with a dataset; name one to read it."
-        raise CallwrightError(f"{given}: no dataset is there. {reason}")
+        raise CallwrightError(f"{remote.shown(given)}: no dataset is there. {reason}")
     for kind, files in passed.items():
         _note(f"passed over ({kind})", files)
     return chosen
@@ -286,7 +288,9 @@ def _names_for(file: File) -> list[str]:
     if file.dataset:
         inside = file.label.split("/", 4)[-1]
         return [f"{file.dataset}/{name}" for name in (short, inside)] + [file.label]
-    folders = file.path.absolute().parent.parts[1:]
+    # A copy's own folder has a random name.
+    place = Path(file.label) if remote.origin_of(file.path) else file.path.absolute()
+    folders = place.parent.parts[1:]
     longer = ["/".join([*folders[-n:], short]) for n in range(1, len(folders) + 1)]
     names = [short, *longer, file.path.name, file.label]
     return [os.fsencode(name).decode(errors="backslashreplace") for name in names]

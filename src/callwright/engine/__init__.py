@@ -9,9 +9,17 @@ import pickle
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Self, TypeVar
 
-from callwright.engine.tasks import Outcome, Pending, Pool, attempt, pack, pack_work
+from callwright.engine.tasks import (
+    Outcome,
+    Pending,
+    Pool,
+    attempt,
+    pack,
+    pack_work,
+    prepare_workers,
+)
 from callwright.errors import CallwrightError
 
 if TYPE_CHECKING:
@@ -26,14 +34,6 @@ _MOST_DEFAULT_WORKERS = 8
 # Starting workers costs about as much as this many shards, so smaller jobs stay in process
 # unless the caller named a number.
 _SHARDS_WORTH_A_POOL = 16
-
-_preparation: Callable[[], object] | None = None
-
-
-def prepare_workers(step: Callable[[], object] | None) -> None:
-    """Have each worker call ``step`` before its first task of every later map."""
-    global _preparation
-    _preparation = step
 
 
 class Engine:
@@ -71,22 +71,25 @@ class Engine:
     def _map(
         self, function: Callable[[T], R], shards: Iterator[T], log: "Log | None"
     ) -> Iterator[R]:
-        told: dict[Any, Any] = {}
+        told: set[str] = set()
         if log:
             for outcome, _ in zip(log.replay(), shards, strict=False):
                 yield outcome.deliver(told)
         head = list(islice(shards, _SHARDS_WORTH_A_POOL if self.workers > 1 else 1))
         if self._pool.is_worth(len(head)):
             outcomes = self._on_pool(function, chain(head, shards))
-        else:
+        elif log:
             outcomes = (attempt(function, shard) for shard in chain(head, shards))
+        else:
+            yield from map(function, chain(head, shards))
+            return
         for outcome in outcomes:
             if log and outcome.error is None:
                 log.add(outcome)
             yield outcome.deliver(told)
 
     def _on_pool(self, function: Callable[[T], R], shards: Iterable[T]) -> Iterator[Outcome]:
-        with self._pool.sending(pack_work(_preparation, function)) as submit:
+        with self._pool.sending(pack_work(function)) as submit:
             running, window = deque[Pending](), self._pool.window()
             for shard in shards:
                 if len(running) < window:

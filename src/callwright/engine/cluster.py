@@ -58,7 +58,7 @@ class RayPool:
         return shards > 0
 
     def window(self) -> int:
-        if self._workers:
+        if self._workers and self._address != "local":
             return self._workers
         return _TASKS_PER_CPU * max(1, int(self._ray.cluster_resources().get("CPU", 0)))
 

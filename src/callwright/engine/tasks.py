@@ -16,6 +16,8 @@ ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "RAYON_NUM_TH
 Pending = Callable[[], bytes]
 """Waits for a task, and gives its pickled ``Outcome``."""
 
+_preparation: Callable[[], object] | None = None
+
 
 class WorkerLostError(CallwrightError):
     """A worker died. Nothing is known to be wrong with the job."""
@@ -43,10 +45,12 @@ class Outcome(NamedTuple):
     error: Exception | None = None
     trace: str = ""
 
-    def deliver(self, told: dict[Any, Any]) -> Any:
+    def deliver(self, told: set[str]) -> Any:
         """Warn, raise or return as the task did. ``told`` keeps a warning from repeating."""
         for message, category, file, line in self.warned:
-            warnings.warn_explicit(message, category, file, line, registry=told)
+            if message not in told:
+                told.add(message)
+                warnings.warn_explicit(message, category, file, line)
         if self.error is not None:
             if self.trace:
                 self.error.add_note(f"Raised in a worker:\n{self.trace}")
@@ -75,9 +79,15 @@ def pack(value: object) -> bytes:
     return packed
 
 
-def pack_work(prepare: Callable[[], object] | None, function: Callable[[Any], Any]) -> bytes:
+def prepare_workers(step: Callable[[], object] | None) -> None:
+    """Have each worker call ``step``, in place of any earlier one, as it begins a map."""
+    global _preparation
+    _preparation = step
+
+
+def pack_work(function: Callable[[Any], Any]) -> bytes:
     # The function may belong to a plugin, so it is unpickled only after the preparation.
-    return pack((prepare, pack(function)))
+    return pack((_preparation, pack(function)))
 
 
 class Work:

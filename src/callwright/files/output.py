@@ -1,30 +1,50 @@
 """Outputs that appear whole or not at all, and never take the place of an input."""
 
+import glob
 import gzip
 import io
 import os
 import shutil
 import sys
-import tempfile
-from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
+from contextvars import ContextVar
+from functools import partial
 from importlib import import_module
 from pathlib import Path
-from typing import IO, Any, cast
+from typing import IO, Any, NamedTuple, cast
 
 import msgspec
 
 from callwright.errors import CallwrightError
+from callwright.files import remote
+from callwright.files.locks import LockedError, locked
 from callwright.files.paths import PathLike, stem
+from callwright.files.scratch import copies_folder, is_own, needing_room
+from callwright.files.scratch import scratch as scratch
 
 STDOUT = "-"
 
 _NOT_JSON = (".csv", ".tsv", ".xlsx", ".arrow", ".parquet")
 
 
+class _Batch(NamedTuple):
+    """Files that appear together."""
+
+    undo: ExitStack
+    commits: dict[str, Callable[[], object]]
+    """By target, so that a file which is written is not also removed."""
+
+
+_batch: ContextVar[_Batch | None] = ContextVar("outputs", default=None)
+
+
 def guard_inputs(output: PathLike, inputs: Iterable[Path]) -> None:
     """Refuse an output that is, or holds, one of the inputs."""
-    target = Path(output)
+    if remote.is_url(output):
+        remote.check_output(os.fspath(output), inputs)
+        return
+    target = Path(remote.local(output))
     if os.fspath(output) == STDOUT or not target.exists():
         return
     for path in inputs:
@@ -35,19 +55,12 @@ def guard_inputs(output: PathLike, inputs: Iterable[Path]) -> None:
 
 
 @contextmanager
-def scratch(parent: PathLike | None = None) -> Iterator[Path]:
-    """A temporary folder for shards. ``TMPDIR`` says where."""
-    with tempfile.TemporaryDirectory(
-        prefix="callwright-", dir=parent, ignore_cleanup_errors=True
-    ) as folder:
-        yield Path(folder)
-
-
-@contextmanager
 def whole_file(
     output: PathLike, inputs: Iterable[Path] = (), *, parquet: bool = False
 ) -> Iterator[IO[bytes]]:
     """Open a file that appears when the block ends well.
+
+    One that is opened inside another's block appears only when that one ends well too.
 
     ``-`` is stdout. A name that ends in ``.gz``, ``.zst``, ``.bz2`` or ``.xz`` is compressed. One
     that promises a table is refused, unless ``parquet`` says that Parquet is what will be written.
@@ -56,28 +69,52 @@ def whole_file(
         yield sys.stdout.buffer
         sys.stdout.buffer.flush()
         return
-    guard_inputs(output, inputs)
-    path = Path(output)
-    if path.suffix.lower() in _NOT_JSON and not parquet:
+    url = os.fspath(output) if remote.is_url(output) else None
+    path = Path(remote.name_of(url) if url else remote.local(output))
+    if (suffix := path.suffix.lower()) in _NOT_JSON and not parquet:
         raise CallwrightError(
-            f"{output}: this output is not written as {path.suffix}. Name a .jsonl file; "
-            "`callwright convert` can then write its records as .parquet."
+            f"{remote.shown(str(output))}: this output is not written as {path.suffix}. Name a "
+            ".jsonl file; `callwright convert` can then write its records as .parquet."
         )
-    if path.is_dir():
+    guard_inputs(output, inputs)
+    if not url and path.is_dir():
         raise CallwrightError(f"{output} is a folder. Name a file, such as {path / 'rows.jsonl'}.")
-    if path.exists() and not path.is_file():  # a pipe or a device, which cannot be swapped
-        with path.open("wb") as stream:
+    if not url and path.exists() and not path.is_file():
+        with path.open("wb") as stream:  # a pipe or a device, which cannot be swapped
             yield stream
         return
-    path = path.resolve()
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = _draft_of(path)
-    try:
-        with draft.open("wb") as file, _packing(file, Path(output).suffix.lower()) as out:
+    with _together() as batch:
+        if url:
+            draft = batch.undo.enter_context(scratch(copies_folder())) / "draft"
+            commit: Callable[[], object] = partial(remote.upload, draft, url)
+        else:
+            batch.undo.enter_context(claiming(path := path.resolve(), output))
+            draft = _draft_of(path)
+            batch.undo.callback(draft.unlink, missing_ok=True)
+            commit = partial(draft.replace, path)
+        with needing_room(draft.parent), draft.open("wb") as file, _packing(file, suffix) as out:
             yield out
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+        batch.commits[url or str(path)] = commit
+
+
+def keep_if_any(
+    parts: Sequence[Path], output: Path | str, inputs: Sequence[Path]
+) -> Path | str | None:
+    """Join ``parts`` into ``output``. If all are empty, an earlier run's file there is removed."""
+    if any(part.stat().st_size for part in parts):
+        with whole_file(output, inputs) as out:
+            append_files(parts, out)
+        return shown_place(output)
+    try:
+        guard_inputs(output, inputs)
+    except CallwrightError:
+        return None
+    with _together() as batch:
+        if remote.is_url(output):
+            batch.commits.setdefault(str(output), partial(remote.remove, str(output)))
+        elif (path := Path(output)).is_file():
+            batch.commits.setdefault(str(path.resolve()), partial(path.unlink, missing_ok=True))
+    return None
 
 
 @contextmanager
@@ -87,8 +124,14 @@ def whole_folder(output: PathLike, marker: str, inputs: Iterable[Path] = ()) -> 
     An existing ``output`` must be empty or an earlier output, known by the file ``marker``. Files
     that the user added to an earlier output are kept.
     """
+    if remote.is_url(output):
+        remote.check_output(os.fspath(output), inputs, marker)
+        with scratch(copies_folder()) as draft:
+            yield draft
+            remote.upload_folder(draft, os.fspath(output), marker)
+        return
     guard_inputs(output, inputs)
-    path = Path(output).resolve()
+    path = Path(remote.local(output)).resolve()
     if path.exists() and not path.is_dir():
         raise CallwrightError(f"{output} is a file. Name a folder.")
     if path.exists() and any(path.iterdir()) and not (path / marker).exists():
@@ -97,21 +140,65 @@ def whole_folder(output: PathLike, marker: str, inputs: Iterable[Path] = ()) -> 
         )
     if path == Path.cwd() or path in Path.cwd().parents:
         raise CallwrightError(f"{output} holds the working directory. Name a folder inside it.")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = _draft_of(path)
-    draft.mkdir()
-    try:
-        yield draft
-        _swap(draft, path)
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
+    with claiming(path, output), needing_room(path.parent):
+        draft = _draft_of(path)
+        try:
+            draft.mkdir()
+            yield draft
+            _swap(draft, path)
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
 
 
-def sibling(output: PathLike, ending: str) -> Path:
-    """``out.jsonl`` and ``rejects.jsonl`` give ``out.rejects.jsonl``."""
-    if os.fspath(output) == STDOUT or Path(output).is_char_device() or Path(output).is_fifo():
+@contextmanager
+def claiming(path: Path, output: PathLike) -> Iterator[None]:
+    """Be the only run that writes ``path``, and clear up after one that was killed."""
+    with ExitStack() as stack:
+        try:
+            with needing_room(path.parent):
+                path.parent.mkdir(parents=True, exist_ok=True)
+                held = stack.enter_context(locked(path.with_name(f".{path.name}.lock")))
+        except LockedError:
+            raise CallwrightError(
+                f"{remote.shown(str(output))} is already being written, by another run or as "
+                "another output of this one. Wait for it, or choose another output."
+            ) from None
+        except PermissionError as error:
+            raise PermissionError(error.errno, error.strerror, str(output)) from None
+        if held:
+            _recover(path)
+        yield
+
+
+def place(output: PathLike) -> Path | str:
+    """A path, or a URL as it is."""
+    return os.fspath(output) if remote.is_url(output) else Path(remote.local(output))
+
+
+def shown_place(output: PathLike) -> Path | str:
+    """``place`` for a result, in which a URL has no password."""
+    return remote.shown(os.fspath(output)) if remote.is_url(output) else place(output)
+
+
+def check_apart(rejects: PathLike, *outputs: PathLike) -> None:
+    first, *rest = (
+        each if isinstance(each, str) else each.resolve()
+        for each in map(place, (rejects, *outputs))
+    )
+    if first in rest:
+        name = remote.shown(str(rejects))
+        raise CallwrightError(f"{name} is already an output. Name another rejects file.")
+
+
+def sibling(output: PathLike, ending: str) -> Path | str:
+    """``out.jsonl`` and ``rejects.jsonl`` give ``out.rejects.jsonl``. A URL stays a string."""
+    if remote.is_url(output):
+        url = os.fspath(output)
+        return remote.renamed(url, f"{stem(Path(remote.name_of(url)))}.{ending}")
+    path = Path(remote.local(output))
+    if os.fspath(output) == STDOUT or path.is_char_device() or path.is_fifo():
         return Path(f"callwright.{ending}")
-    path = Path(output).absolute() if Path(output).name in ("", "..") else Path(output)
+    path = path.absolute() if path.name in ("", "..") else path
     return path.with_name(f"{stem(path)}.{ending}")
 
 
@@ -140,6 +227,22 @@ def _packing(file: IO[bytes], suffix: str) -> AbstractContextManager[IO[bytes]]:
     return nullcontext(file)
 
 
+@contextmanager
+def _together() -> Iterator[_Batch]:
+    if (outer := _batch.get()) is not None:
+        yield outer
+        return
+    with ExitStack() as undo:
+        token = _batch.set(batch := _Batch(undo, {}))
+        try:
+            yield batch
+        finally:
+            _batch.reset(token)
+        # The outermost file is the main one, and an upload is what may yet fail.
+        for commit in reversed(batch.commits.values()):
+            commit()
+
+
 def _draft_of(path: Path) -> Path:
     return path.with_name(f".{path.name}.{os.urandom(4).hex()}.partial")
 
@@ -149,14 +252,30 @@ def _swap(draft: Path, path: Path) -> None:
         draft.rename(path)
         return
     earlier = draft.with_suffix(".earlier")
-    path.rename(earlier)
     try:
+        path.rename(earlier)
         draft.rename(path)
-    except BaseException:
-        with suppress(OSError):
-            earlier.rename(path)
-        raise
+    finally:
+        if earlier.exists():
+            _settle(earlier, path)
+
+
+def _settle(earlier: Path, path: Path) -> None:
+    """Put an earlier output back, or if it has been replaced, the files that the user added."""
+    if not path.exists():
+        earlier.rename(path)
+        return
     for kept in earlier.iterdir():
         if not os.path.lexists(path / kept.name):
             kept.rename(path / kept.name)
     shutil.rmtree(earlier)
+
+
+def _recover(path: Path) -> None:
+    for left in path.parent.glob(f".{glob.escape(path.name)}.{'[0-9a-f]' * 8}.*"):
+        ending = left.name[len(path.name) + 10 :]
+        with suppress(OSError):
+            if ending == ".earlier" and is_own(left):
+                _settle(left, path)
+            elif ending == ".partial":
+                shutil.rmtree(left) if left.is_dir() else left.unlink()

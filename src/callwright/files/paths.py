@@ -1,6 +1,5 @@
 """From what a user typed to the files meant."""
 
-import atexit
 import glob
 import os
 import shutil
@@ -13,7 +12,8 @@ from pathlib import Path
 from typing import IO
 
 from callwright.errors import CallwrightError
-from callwright.files import hub
+from callwright.files import hub, remote
+from callwright.files.scratch import copies_folder
 
 PathLike = str | os.PathLike[str]
 Inputs = PathLike | Iterable[PathLike]
@@ -46,24 +46,28 @@ class Listing:
 def as_list(inputs: Inputs) -> list[str]:
     if isinstance(inputs, str | os.PathLike):
         return [os.fspath(inputs)]
-    return [os.fspath(given) for given in inputs]
+    names = list(inputs)
+    if not all(isinstance(given, str | os.PathLike) for given in names):
+        raise CallwrightError(
+            "Inputs are paths. Wrap records, dicts or a Dataset in callwright.in_memory(rows)."
+        )
+    return [os.fspath(given) for given in names]
 
 
 def expand(given: str) -> list[Path]:
-    """The data files that a file name, folder, glob, ``-`` or ``hf://`` address stands for."""
+    """The data files that a file name, folder, glob, ``-`` or URL stands for."""
     return [file.path for file in list_files(given).files]
 
 
 def list_files(given: str) -> Listing:
-    """What ``given`` stands for, in a fixed order. A stream is copied to a temporary file."""
+    """What ``given`` stands for, in a fixed order. A stream or a URL is copied first."""
     if given == STDIN:
-        return Listing([File(_stdin_copy(sys.stdin), "<stdin>")])
+        return Listing([File(_stdin_copy(sys.stdin, copies_folder()), "<stdin>")])
     if given.startswith(hub.SCHEME):
         return _from_hub(given)
-    if given.startswith(("http://", "https://", "s3://", "gs://")):
-        raise CallwrightError(
-            "An input cannot be a URL. Download it, pipe it in as -, or name hf://owner/name."
-        )
+    if remote.is_url(given):
+        return _from_url(given)
+    given = remote.local(given)
     if not given:
         raise CallwrightError("An input's name is empty. Name a file, a folder or a glob.")
     path = Path(os.path.expanduser(given))  # noqa: PTH111 (Path.expanduser raises on "~nobody")
@@ -147,24 +151,33 @@ def _from_hub(address: str) -> Listing:
     )
 
 
+def _from_url(url: str) -> Listing:
+    got = remote.fetch(url, _is_data)
+    if not got.files:
+        raise CallwrightError(f"{remote.shown(url)}: no data files there. Check the URL.")
+    return Listing(
+        [File(path, label, got.named) for path, label in got.files],
+        [File(path, label, False) for path, label in got.others if not _is_hidden(path.name)],
+    )
+
+
 def _regular(path: Path) -> Path:
     # /dev/stdin and /dev/fd/3 may be regular files, yet mean something else in a worker.
     if path.is_file() and not path.as_posix().startswith(("/dev/stdin", "/dev/fd/", "/proc/")):
         return path
     with path.open("rb") as stream:
-        return _copy(stream, path.name)
+        return _copy(stream, copies_folder(), path.name)
 
 
 @lru_cache(maxsize=1)
-def _stdin_copy(stdin: IO[str] | None) -> Path:
+def _stdin_copy(stdin: IO[str] | None, folder: Path) -> Path:
     if stdin is None or stdin.isatty():
         raise CallwrightError("- reads standard input, but nothing is piped in.")
-    return _copy(stdin.buffer, "stdin")  # type: ignore[attr-defined]
+    return _copy(stdin.buffer, folder, "stdin")  # type: ignore[attr-defined]
 
 
-def _copy(stream: IO[bytes], name: str) -> Path:
-    folder = tempfile.mkdtemp(prefix="callwright-")
-    atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    with Path(folder, name).open("wb") as copy:
+def _copy(stream: IO[bytes], folder: Path, name: str) -> Path:
+    path = Path(tempfile.mkdtemp(dir=folder), name)
+    with path.open("wb") as copy:
         shutil.copyfileobj(stream, copy, 1 << 20)
-    return Path(folder, name)
+    return path

@@ -1,17 +1,21 @@
 """The ``build`` verb."""
 
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from callwright.dataset.sources import input_paths
-from callwright.engine import Engine
+from callwright.dataset.workplace import open_engine, work_folder
 from callwright.envs import load_environments
 from callwright.errors import CallwrightError, InputWarning
-from callwright.files.output import pretty_json, scratch, whole_folder
+from callwright.files import remote
+from callwright.files.output import pretty_json, shown_place, whole_folder
 from callwright.files.paths import Inputs, PathLike, as_list
 from callwright.pipeline.job import Job, make_plan
-from callwright.pipeline.recipe import Recipe, SourceSpec, load_recipe
+from callwright.pipeline.recipe import Recipe, SourceSpec, open_recipe
+from callwright.pipeline.resuming import resumable
 from callwright.pipeline.steps import run_steps
 from callwright.record import Json, replace
 from callwright.reporting.card import build_card
@@ -20,7 +24,8 @@ from callwright.reporting.report import write_build_report
 
 @dataclass(frozen=True, slots=True)
 class BuildResult:
-    folder: Path
+    folder: Path | str
+    """A string only if it is a URL."""
     stats: Json
     """What ``stats.json`` holds."""
 
@@ -44,53 +49,67 @@ def build(
     overlap the benchmarks in ``against`` are left out, and no row has a request or a held-out tool
     of the benches in ``exclude``. A kind that falls far below its share, and the like, gives an
     ``InputWarning`` and a line under ``warnings`` in the stats.
+
+    A build that was interrupted goes on from its finished shards when it is asked for again.
     """
-    given, benchmarks = as_list(inputs), tuple(as_list(against))
-    benches = tuple(as_list(exclude))
+    with (
+        _recipe(as_list(inputs), format, tools, as_list(against), as_list(exclude)) as found,
+        work_folder(work_dir),
+    ):
+        recipe, base = found
+        with _recording() as early:
+            plan = make_plan(recipe if seed is None else replace(recipe, seed=seed), base)
+            load_environments(plan.environments)
+        guarded = [*input_paths([*plan.sources, *plan.benchmarks]), *map(Path, plan.excluded)]
+        with (
+            resumable(plan, output, work_dir) as (journal, workspace),
+            whole_folder(output, "stats.json", guarded) as folder,
+            open_engine(workers, engine, workspace) as pool,
+            _recording() as late,
+        ):
+            pool.journal = journal
+            stats = run_steps(Job(plan, pool, workspace), folder)
+            pool.journal = None
+            notes = (w.message for w in (*early, *late) if issubclass(w.category, InputWarning))
+            stats["warnings"] = list(dict.fromkeys(map(str, notes)))
+            (folder / "stats.json").write_bytes(pretty_json(stats))
+            (folder / "README.md").write_bytes(build_card(stats).encode())
+            write_build_report(folder, stats, pool)
+    for warning in (*early, *late):
+        warnings.warn(warning.message, stacklevel=2)
+    return BuildResult(shown_place(output), stats)
+
+
+@contextmanager
+def _recipe(
+    given: list[str],
+    format: str | None,
+    tools: PathLike | None,
+    benchmarks: list[str],
+    benches: list[str],
+) -> Iterator[tuple[Recipe, Path | None]]:
+    """The recipe that the arguments stand for, and the folder where its paths start."""
     if not any(name.lower().endswith(".toml") for name in given):
         catalog = None if tools is None else str(tools)
         recipe = Recipe(sources=tuple(SourceSpec(n, format=format, tools=catalog) for n in given))
-        screening = replace(recipe.decontaminate, against=benchmarks)
-        recipe = replace(recipe, decontaminate=screening, exclude=benches)
-        return run_recipe(recipe, None, output, seed, workers, engine)
+        screening = replace(recipe.decontaminate, against=tuple(benchmarks))
+        yield replace(recipe, decontaminate=screening, exclude=tuple(benches)), None
+        return
     if len(given) > 1 or format or tools or benchmarks:
         raise CallwrightError(
             "A recipe names its own sources, formats, tools and benchmarks. Give it alone."
         )
-    path = Path(given[0])
-    recipe = load_recipe(path)
+    if remote.is_url(given[0]):
+        raise CallwrightError("A recipe may name code to run, so it cannot be a URL. Download it.")
+    path = Path(remote.local(given[0]))
     # A recipe's paths start from its folder, and these from the working directory.
     added = (b if "://" in b else str(Path(b).absolute()) for b in benches)
-    recipe = replace(recipe, exclude=(*recipe.exclude, *added))
-    return run_recipe(recipe, path, output, seed, workers, engine)
+    with open_recipe(path) as recipe:
+        yield replace(recipe, exclude=(*recipe.exclude, *added)), path.parent
 
 
-def run_recipe(
-    recipe: Recipe,
-    file: Path | None,
-    output: PathLike,
-    seed: int | None,
-    workers: int | None,
-    name: str,
-) -> BuildResult:
-    """``file`` is where the recipe was read from, and where its paths start."""
-    recipe = recipe if seed is None else replace(recipe, seed=seed)
+@contextmanager
+def _recording() -> Iterator[list[warnings.WarningMessage]]:
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", InputWarning)
-        plan = make_plan(recipe, file and file.parent)
-        load_environments(plan.environments)
-        guarded = [*input_paths([*plan.sources, *plan.benchmarks]), *map(Path, plan.excluded)]
-        with (
-            whole_folder(output, "stats.json", guarded) as folder,
-            scratch() as workspace,
-            Engine(workers) as engine,
-        ):
-            stats = run_steps(Job(plan, engine, workspace), folder)
-            notes = (str(w.message) for w in caught if issubclass(w.category, InputWarning))
-            stats["warnings"] = list(dict.fromkeys(notes))
-            (folder / "stats.json").write_bytes(pretty_json(stats))
-            (folder / "README.md").write_bytes(build_card(stats).encode())
-            write_build_report(folder, stats, engine)
-    for warning in caught:
-        warnings.warn(warning.message, stacklevel=3)
-    return BuildResult(Path(output), stats)
+        yield caught

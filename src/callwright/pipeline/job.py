@@ -7,10 +7,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from msgspec.structs import asdict
+from msgspec.structs import replace as changed
 
 from callwright.dataset.sources import Source, find_sources
 from callwright.engine import Engine
 from callwright.errors import CallwrightError, InputWarning
+from callwright.files.remote import shown
 from callwright.pipeline.recipe import Recipe, SourceSpec, SynthSpec
 from callwright.record import Json
 
@@ -72,13 +74,24 @@ def make_plan(recipe: Recipe, base: Path | None) -> Plan:
 
     pairs = [(source, spec) for spec in recipe.sources for source in found(spec)]
     return Plan(
-        recipe,
+        _without_secrets(recipe),
         [source for source, _ in pairs],
         [spec for _, spec in pairs],
         [source for path in recipe.decontaminate.against for source in found(SourceSpec(path))],
         tuple(located(spec) if ".py" in spec else spec for spec in recipe.environments),
         tuple(map(located, recipe.exclude)),
     )
+
+
+def _without_secrets(recipe: Recipe) -> Recipe:
+    """The recipe is published with the set, and a URL may hold a password."""
+    sources = tuple(
+        changed(spec, path=shown(spec.path), tools=spec.tools and shown(spec.tools))
+        for spec in recipe.sources
+    )
+    against = tuple(map(shown, recipe.decontaminate.against))
+    screening = changed(recipe.decontaminate, against=against)
+    return changed(recipe, sources=sources, decontaminate=screening)
 
 
 def _synthesised(spec: SynthSpec, folder: str, located: Callable[[str], str]) -> str:

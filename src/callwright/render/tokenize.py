@@ -13,11 +13,18 @@ import msgspec
 from callwright import progress
 from callwright.dataset.counts import commonest_first
 from callwright.dataset.parts import Part, count_rejects, no_keys, stage
-from callwright.dataset.rejects import keep_rejects, rejects_path
+from callwright.dataset.rejects import rejects_path
 from callwright.dataset.sources import Source, find_sources, input_paths
 from callwright.dataset.workplace import workplace
 from callwright.errors import CallwrightError, InputWarning, RowError
-from callwright.files.output import append_files, sibling, whole_file
+from callwright.files.output import (
+    append_files,
+    check_apart,
+    keep_if_any,
+    shown_place,
+    sibling,
+    whole_file,
+)
 from callwright.files.paths import Inputs, PathLike, stem
 from callwright.record import Json, Record
 from callwright.render.samples import Tokenized, tokenize_record
@@ -47,9 +54,9 @@ class TokenizeResult:
     changed: dict[str, int]
     """Tokenised rows, by what they lost or what was done to them."""
     notes: list[str]
-    rejects_file: Path | None
-    changes_file: Path | None
-    template_file: Path | None
+    rejects_file: Path | str | None
+    changes_file: Path | str | None
+    template_file: Path | str | None
     """A copy of the built-in template, if it was used: the model must be served with it."""
 
 
@@ -88,8 +95,7 @@ def tokenize(
     if Path(output).suffix.lower() == ".parquet":
         raise CallwrightError(f"{output}: tokens are written as JSON Lines. Name a .jsonl file.")
     rejects_file, changes_file = rejects_path(output, rejects), sibling(output, "changes.jsonl")
-    if rejects_file.resolve() in (Path(output).resolve(), changes_file.resolve()):
-        raise CallwrightError(f"{rejects_file} is already an output. Name another rejects file.")
+    check_apart(rejects_file, output, changes_file)
     with workplace(workers, engine, work_dir) as (pool, folder):
         sources = find_sources(inputs, format, tools)
         setup = prepare(
@@ -114,13 +120,16 @@ def tokenize(
                 total.rejected += account.rejected
                 total.changed += account.changed
                 total.longest = max(total.longest, account.longest)
-            kept_rejects = keep_rejects([p.rejects_path for p in parts], rejects_file, guarded)
+            # Each part's own rejects, and then those of its tokenising.
+            lost = [f for p in parts for f in (p.rejects_path, p.path.with_suffix(".untokenized"))]
+            kept_rejects = keep_if_any(lost, rejects_file, guarded)
             changes = [part.path.with_suffix(".changes") for part in parts]
-            kept_changes = keep_rejects(changes, changes_file, guarded)
-    template_file = None
-    if chat_template == BUILTIN:
-        with whole_file(template_file := sibling(output, "chat_template.jinja"), guarded) as out:
-            out.write(setup.template.source.encode())
+            kept_changes = keep_if_any(changes, changes_file, guarded)
+            template_file = None
+            if chat_template == BUILTIN:
+                template_file = sibling(output, "chat_template.jinja")
+                with whole_file(template_file, guarded) as file:
+                    file.write(setup.template.source.encode())
     rejected, counts = Counter(count_rejects(parts)) + total.rejected, total.counts
     return TokenizeResult(
         read=counts["tokenized"] + rejected.total(),
@@ -136,7 +145,7 @@ def tokenize(
         notes=list(setup.notes()),
         rejects_file=kept_rejects,
         changes_file=kept_changes,
-        template_file=template_file,
+        template_file=template_file and shown_place(template_file),
     )
 
 
@@ -161,7 +170,7 @@ def _tokenize_part(setup: Setup, part: Part) -> _Account:
     with (
         part.path.with_suffix(".tokens").open("wb") as out,
         part.path.with_suffix(".changes").open("wb") as changes,
-        part.rejects_path.open("ab") as rejects,
+        part.path.with_suffix(".untokenized").open("wb") as rejects,
     ):
         for entry in part.entries():
             try:
