@@ -1,16 +1,16 @@
 """How well a simple model tells two classes apart, on rows that it was not fitted to."""
 
-from collections.abc import Callable, Sequence
-from itertools import pairwise
+from collections.abc import Callable
 from math import sqrt
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from callwright.curate.linking import Indexes
+from callwright.curate.wording import Labels, Texts
+
 Floats = NDArray[np.float64]
-Indexes = NDArray[np.int64]
-Labels = NDArray[np.bool_]
 
 _NEWTON_STEPS = 20
 _CONJUGATE_STEPS = 30
@@ -19,17 +19,25 @@ _BINS = 10
 
 
 class _Sparse(NamedTuple):
-    rows: Indexes
+    """A matrix by rows, none of them empty."""
+
+    starts: Indexes
+    lengths: Indexes
     columns: Indexes
     values: Floats
-    shape: tuple[int, int]
+    width: int
+
+    @classmethod
+    def of(cls, rows: Indexes, columns: Indexes, values: Floats, width: int) -> Self:
+        starts = np.flatnonzero(np.diff(rows, prepend=-1))
+        return cls(starts, np.diff(starts, append=len(rows)), columns, values, width)
 
     def times(self, vector: Floats) -> Floats:
-        products = self.values * vector[self.columns]
-        return np.asarray(np.bincount(self.rows, products, self.shape[0]), np.float64)
+        return np.add.reduceat(self.values * vector.take(self.columns), self.starts)
 
-    def transposed(self) -> "_Sparse":
-        return _Sparse(self.columns, self.rows, self.values, self.shape[::-1])
+    def transposed_times(self, vector: Floats) -> Floats:
+        products = self.values * vector.repeat(self.lengths)
+        return np.asarray(np.bincount(self.columns, products, self.width), np.float64)
 
 
 def auc(scores: Floats, labels: Labels) -> float:
@@ -50,32 +58,42 @@ def auc_interval(area: float, trues: int, falses: int) -> tuple[float, float]:
     return min(inside), max(inside)
 
 
-def wording_scores(texts: Sequence[Sequence[str]], labels: Labels, folds: Indexes) -> Floats:
+def wording_scores(texts: Texts, labels: Labels, folds: Indexes) -> Floats:
     """Each text's score by logistic regression on TF-IDF of words and pairs, fit on other folds."""
-    terms: dict[object, int] = {}
-    found = [
-        [terms.setdefault(term, len(terms)) for term in (*text, *pairwise(text))] for text in texts
-    ]
-    width = len(terms) + 1
-    cells = [row * width + column for row, columns in enumerate(found) for column in columns]
-    distinct, counts = np.unique(np.array(cells, np.int64), return_counts=True)
-    rows, columns = np.divmod(distinct, width)
-    scores = np.zeros(len(texts))
+    rows, columns, counts = _terms(texts, len(labels))
+    scores = np.zeros(len(labels))
     for fold in np.unique(folds):
         fitted = folds != fold
-        frequency = np.bincount(columns[fitted[rows]], minlength=width)
+        used = fitted[rows]
+        frequency = np.bincount(columns[used], minlength=columns.max() + 1)
         rarity = (np.log((1 + fitted.sum()) / (1 + frequency)) + 1) * (frequency > 0)
         values = counts * rarity[columns]
-        values /= np.maximum(np.sqrt(np.bincount(rows, values**2, len(texts))), 1e-12)[rows]
-        matrix = _Sparse(
-            np.append(rows, np.arange(len(texts))),
-            np.append(columns, np.full(len(texts), width - 1)),
-            np.append(values, np.ones(len(texts))),
-            (len(texts), width),
-        )
-        scores[~fitted] = matrix.times(_fit(matrix, labels, _balanced(labels, fitted)))[~fitted]
+        constant = columns == len(frequency) - 1
+        norms = np.sqrt(np.bincount(rows, values**2 * ~constant))
+        values = np.where(constant, 1, values / np.maximum(norms, 1e-12)[rows])
+        matrix = _Sparse.of(rows[used], columns[used], values[used], len(frequency))
+        weights = _fit(matrix, labels[fitted], _balanced(labels, fitted)[fitted])
+        scores[~fitted] = np.bincount(rows, values * weights[columns])[~fitted]
     # Rounding keeps noise in the last digits from ranking rows that the model cannot tell apart.
     return scores.round(9)
+
+
+def _terms(texts: Texts, size: int) -> tuple[Indexes, Indexes, Floats]:
+    """The row, column and count of each term, by row. Every row has the last column."""
+    starts, pairs = texts.longer(np.arange(len(texts.numbers)), texts.numbers, 1)
+    terms = np.concatenate([texts.numbers, len(texts.vocabulary) + pairs])
+    owners = np.concatenate([texts.owners, texts.owners[starts]])
+    cells, counts = np.unique(terms * size + owners, return_counts=True)
+    terms, rows = np.divmod(cells, size)
+    # The terms that one row has to itself act as a single term, which halves the work.
+    alone = np.bincount(terms)[terms] == 1
+    own = np.sqrt(np.bincount(rows[alone], counts[alone] ** 2, size))
+    shared = np.cumsum(np.diff(terms[~alone], prepend=-1) > 0) - 1
+    width, every = shared.max(initial=-1) + 1, np.arange(size)
+    rows = np.concatenate([rows[~alone], every, every])
+    columns = np.concatenate([shared, width + every, np.full(size, width + size)])
+    order = np.argsort(rows, kind="stable")
+    return rows[order], columns[order], np.concatenate([counts[~alone], own, np.ones(size)])[order]
 
 
 def number_auc(values: Floats, labels: Labels, folds: Indexes) -> float:
@@ -103,18 +121,18 @@ def _balanced(labels: Labels, fitted: Labels) -> Floats:
 
 def _fit(matrix: _Sparse, labels: Labels, weights: Floats) -> Floats:
     """L2-regularised coefficients by Newton's method. The last, the intercept, is not penalised."""
-    back = matrix.transposed()
-    penalty = np.append(np.ones(matrix.shape[1] - 1), 0)
-    fitted = np.zeros(matrix.shape[1])
+    back = matrix.transposed_times
+    penalty = np.append(np.ones(matrix.width - 1), 0)
+    fitted = np.zeros(matrix.width)
     for _ in range(_NEWTON_STEPS):
         chances = (1 + np.tanh(matrix.times(fitted) / 2)) / 2
-        gradient = back.times(weights * (chances - labels)) + penalty * fitted
+        gradient = back(weights * (chances - labels)) + penalty * fitted
         if sqrt((gradient**2).sum()) < _TOLERANCE * sqrt(len(labels)):
             break
         curvature = weights * chances * (1 - chances)
 
         def hessian_times(vector: Floats, curvature: Floats = curvature) -> Floats:
-            bent: Floats = back.times(curvature * matrix.times(vector)) + penalty * vector
+            bent: Floats = back(curvature * matrix.times(vector)) + penalty * vector
             return bent
 
         fitted -= _solve(hessian_times, gradient)

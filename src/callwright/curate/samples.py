@@ -4,17 +4,23 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import lru_cache
+from sys import intern
 from typing import NamedTuple
 
+import numpy as np
+
+from callwright.curate.linking import Indexes, Keys
 from callwright.dataset.ids import id_hash
-from callwright.record import Record
+from callwright.record import Record, Tool
 from callwright.text import words
 
 CALL = "call"
+COMPARED_CALLS = 2000
 
 _MOST_CHARACTERS = 1000
 _GREETING_WORDS = 4
 _MOST_ROWS = 1000
+_PER_GROUP = _MOST_ROWS // 20
 # Far more than a test uses, since rows that come later may belong to their groups.
 _MOST_CALLS = 20_000
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
@@ -43,25 +49,67 @@ class Sample(NamedTuple):
 
 def sample(record: Record) -> Sample | None:
     """``None`` for a record with no graded answer to a user."""
+    if (turn := _sampled_turn(record)) is None:
+        return None
+    index, request, label = turn
+    tools, said = record.tools_at(index), words(request)
+    overlap = max(map(len, map(set(said).intersection, map(_vocabulary, tools))), default=0)
+    if len(request) > _MOST_CHARACTERS:
+        request = f"{request[: _MOST_CHARACTERS // 2]} {request[-_MOST_CHARACTERS // 2 :]}"
+    group, source = id_hash(record.group), record.origin.source
+    return Sample(group, label, request, len(said), overlap, len(tools), source)
+
+
+def marks(records: Iterable[Record]) -> Keys:
+    """For each record, hashes of its group, its sample's label (or 0) and its source."""
+    found = [
+        (
+            id_hash(r.group),
+            id_hash(t[2]) if (t := _sampled_turn(r)) else 0,
+            id_hash(r.origin.source),
+        )
+        for r in records
+    ]
+    return np.array(found, np.uint64).reshape(-1, 3)
+
+
+def worth_sampling(marked: Keys) -> Indexes:
+    """The rows, of a whole set's ``marks``, whose samples the test would use."""
+    groups, labels, sources = marked.T
+
+    def lowest(rows: Indexes, most: int) -> Indexes:
+        rows = rows[np.argsort(groups[rows], kind="stable")]
+        rows = rows[np.arange(len(rows)) - np.searchsorted(groups[rows], groups[rows]) < _PER_GROUP]
+        return rows[groups[rows] <= groups[rows[:most]].max(initial=0)]
+
+    def lowest_of_each(rows: Indexes, keys: Keys, most: int) -> list[Indexes]:
+        return [lowest(rows[keys[rows] == key], most) for key in np.unique(keys[rows])]
+
+    calling = labels == id_hash(CALL)
+    if not (kept := lowest_of_each(np.flatnonzero(~calling & (labels > 0)), labels, _MOST_ROWS)):
+        return np.empty(0, np.int64)
+    beside = np.isin(groups, groups[np.concatenate(kept)])
+    kept.append(lowest(np.flatnonzero(calling & beside), _MOST_CALLS))
+    others = lowest(np.flatnonzero(calling & ~beside), _MOST_CALLS)
+    return np.sort(np.concatenate(kept + lowest_of_each(others, sources, COMPARED_CALLS)))
+
+
+def _sampled_turn(record: Record) -> tuple[int, str, str] | None:
+    """The turn's index, the request before it, and its label."""
     request = None
     for index, message in enumerate(record.messages):
         if message.role == "user":
             request = message.content or request
         elif message.trained and request is not None:
-            tools, said = record.tools_at(index), words(request)
-            is_greeting = len(said) <= _GREETING_WORDS and message.decision in ("no_call", "answer")
-            if not (is_greeting and any(m.trained for m in record.messages[index + 1 :])):
-                break
-    else:
-        return None
-    known = set(said)
-    vocabularies = (_vocabulary(tool.name, tool.description, *tool.properties) for tool in tools)
-    overlap = max(map(len, map(known.intersection, vocabularies)), default=0)
-    label = message.decision if message.tool_calls or record.kind == "source" else record.kind
-    if len(request) > _MOST_CHARACTERS:
-        request = f"{request[: _MOST_CHARACTERS // 2]} {request[-_MOST_CHARACTERS // 2 :]}"
-    group, source = id_hash(record.group), record.origin.source
-    return Sample(group, label, request, len(said), overlap, len(tools), source)
+            if message.tool_calls:
+                return index, request, CALL
+            if not (
+                message.decision in ("no_call", "answer")
+                and any(m.trained for m in record.messages[index + 1 :])
+                and len(words(request)) <= _GREETING_WORDS
+            ):
+                return index, request, message.decision if record.kind == "source" else record.kind
+    return None
 
 
 def thin(samples: Iterable[Sample]) -> list[Sample]:
@@ -86,12 +134,16 @@ def spread(samples: list[Sample], most: int = _MOST_ROWS) -> list[Sample]:
     kept: list[Sample] = []
     for each in samples:
         taken[each.group] += 1
-        if taken[each.group] <= _MOST_ROWS // 20:
+        if taken[each.group] <= _PER_GROUP:
             kept.append(each)
     return kept[:most]
 
 
+def _vocabulary(tool: Tool) -> tuple[str, ...]:
+    return _words_of(tool.name, tool.description, *tool.properties)
+
+
 @lru_cache(maxsize=32_768)
-def _vocabulary(name: str, description: str, *parameters: str) -> tuple[str, ...]:
+def _words_of(name: str, description: str, *parameters: str) -> tuple[str, ...]:
     names = _CAMEL_HUMP.sub(" ", " ".join((name, *parameters)))
-    return tuple(set(words(f"{names} {description}")) - _FILLER)
+    return tuple(map(intern, set(words(f"{names} {description}")) - _FILLER))

@@ -3,18 +3,20 @@
 If it can, a model trained on the set may learn that in place of the judgement.
 """
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 import numpy as np
 
-from callwright.curate.prediction import Labels, auc, auc_interval, number_auc, wording_scores
-from callwright.curate.samples import CALL, Sample, sample, spread, thin
+from callwright.curate.prediction import auc, auc_interval, number_auc, wording_scores
+from callwright.curate.samples import CALL, COMPARED_CALLS, Sample, sample, spread, thin
+from callwright.curate.wording import Phrase, Texts, give_aways
+from callwright.engine import Engine
 from callwright.record import DECISIONS
 from callwright.seeding import draw
-from callwright.text import words
 
 __all__ = ["Comparison", "Phrase", "Sample", "Score", "ShortcutReport", "measure", "sample"]
 
@@ -30,11 +32,6 @@ _SIGNALS = {
 _FOLDS = 5
 _LEAST_GROUPS = 10
 _HELD_AT_ONCE = 100_000
-_MOST_CALLS = 2000
-_PHRASES = 5
-_LONGEST_PHRASE = 5
-_LEAST_GAP = 0.1
-_LEAST_RATIO = 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,14 +45,6 @@ class Score:
     limit: float
     verdict: Literal["ok", "unclear", "shortcut"]
     """``unclear`` is above the limit, but with too few rows for the interval to be."""
-
-
-@dataclass(frozen=True, slots=True)
-class Phrase:
-    text: str
-    share: float
-    """Of the rows that make no call."""
-    calling_share: float
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,7 +76,9 @@ class ShortcutReport:
         ]
 
 
-def measure(samples: Iterable[Sample | None], seed: int = 0) -> ShortcutReport:
+def measure(
+    samples: Iterable[Sample | None], seed: int = 0, engine: Engine | None = None
+) -> ShortcutReport:
     """Test each label that makes no call. Time and memory are bounded, however many samples."""
     held: list[Sample] = []
     limit = _HELD_AT_ONCE
@@ -100,7 +91,7 @@ def measure(samples: Iterable[Sample | None], seed: int = 0) -> ShortcutReport:
     for each in sorted(thin(held)):
         by_label[each.label].append(each)
     calls = by_label.pop(CALL, [])
-    report = ShortcutReport([], {})
+    sides, skipped = [], {}
     for label, others in sorted(by_label.items()):
         shared = _groups(others) & _groups(calls)
         same_groups = len(shared) >= max(_LEAST_GROUPS, len(_groups(others)) / 2)
@@ -111,38 +102,42 @@ def measure(samples: Iterable[Sample | None], seed: int = 0) -> ShortcutReport:
             sources = {each.source for each in rows}
             alike = [each for each in calling if each.source in sources]
             calling = alike if len(_groups(alike)) >= _LEAST_GROUPS else calling
-        calling = spread(calling, _MOST_CALLS)
+        calling = spread(calling, COMPARED_CALLS)
         if same_groups:
             rows = [each for each in rows if each.group <= calling[-1].group]
         if min(len(_groups(rows)), len(_groups(calling))) >= _LEAST_GROUPS:
-            report.comparisons.append(_compare(rows, calling, same_groups, seed))
+            sides.append((rows, calling, same_groups))
         else:
-            report.skipped[label] = (
+            skipped[label] = (
                 f"too few groups: {len(_groups(rows)):,} without calls and "
                 f"{len(_groups(calling)):,} with, and the test needs {_LEAST_GROUPS} of each"
             )
-    return report
+    compare = partial(_compare, seed)
+    return ShortcutReport(
+        [*(engine.map(compare, sides) if engine else map(compare, sides))], skipped
+    )
 
 
 def _groups(samples: Iterable[Sample]) -> set[int]:
     return {each.group for each in samples}
 
 
-def _compare(rows: list[Sample], calling: list[Sample], same_groups: bool, seed: int) -> Comparison:
+def _compare(seed: int, sides: tuple[list[Sample], list[Sample], bool]) -> Comparison:
+    rows, calling, same_groups = sides
     both = rows + calling
     labels = np.arange(len(both)) < len(rows)
     own = _groups(rows)
     dealt = sorted(_groups(both), key=lambda group: (group in own, draw(seed, "shortcuts", group)))
     fold_of = {group: index % _FOLDS for index, group in enumerate(dealt)}
     folds = np.array([fold_of[each.group] for each in both])
-    texts = [words(each.request) for each in both]
+    texts = Texts.of(each.request for each in both)
     areas = {"wording": auc(wording_scores(texts, labels, folds), labels)}
     for signal in ("overlap", "length", "tools"):
         values = np.array([getattr(each, signal) for each in both], np.float64)
         areas[signal] = number_auc(values, labels, folds)
     # Rows of one group are not independent, so the interval counts groups.
     scores = [_score(name, area, len(own), len(_groups(calling))) for name, area in areas.items()]
-    phrases = _give_aways(texts, labels) if scores[0].low > 0.5 else []
+    phrases = give_aways(texts, labels) if scores[0].low > 0.5 else []
     return Comparison(rows[0].label, len(rows), len(calling), same_groups, scores, phrases)
 
 
@@ -152,38 +147,6 @@ def _score(signal: str, area: float, groups: int, calling_groups: int) -> Score:
     if area <= limit:
         return Score(signal, area, low, high, limit, "ok")
     return Score(signal, area, low, high, limit, "shortcut" if low > limit else "unclear")
-
-
-def _give_aways(texts: Sequence[Sequence[str]], labels: Labels) -> list[Phrase]:
-    """The phrases that are much commoner on one side, each found in rows of its own."""
-    found = [
-        {
-            " ".join(text[start : start + size])
-            for size in range(1, _LONGEST_PHRASE + 1)
-            for start in range(len(text) - size + 1)
-        }
-        for text in texts
-    ]
-    sides: tuple[Counter[str], Counter[str]] = Counter(), Counter()
-    for phrases, label in zip(found, labels.tolist(), strict=True):
-        sides[label].update(phrases)
-    calls, others = np.bincount(labels).tolist()
-    ranked = []
-    for text in {text for side in sides for text, count in side.items() if count > 2}:
-        shares = sides[True][text] / others, sides[False][text] / calls
-        gap = max(shares) - min(shares)
-        if gap >= _LEAST_GAP and max(shares) >= _LEAST_RATIO * min(shares):
-            ranked.append((shares[0] < shares[1], -round(gap, 2), -len(text.split()), text, shares))
-    chosen: list[Phrase] = []
-    covered: set[int] = set()
-    for *_, text, (share, calling_share) in sorted(ranked):
-        rows = {row for row, phrases in enumerate(found) if text in phrases}
-        if 2 * len(rows - covered) > len(rows):
-            covered |= rows
-            chosen.append(Phrase(text, round(share, 3), round(calling_share, 3)))
-            if len(chosen) == _PHRASES:
-                break
-    return chosen
 
 
 def _sentence(comparison: Comparison, score: Score) -> str:
