@@ -1,21 +1,23 @@
 """Runs a choice of rules, and their fixes, on one record at a time."""
 
 from collections.abc import Iterable
-from functools import lru_cache
 
 from callwright.auditing.findings import Finding
 from callwright.auditing.row import Catalog, Row
 from callwright.auditing.rule import Rule
-from callwright.auditing.rules import RULES
+from callwright.auditing.rules import RULES, per_rule_set
 from callwright.auditing.rules.privacy import tool_text
 from callwright.auditing.sensitive import redacted
 from callwright.dataset.rejects import Entry
+from callwright.errors import CallwrightError
 from callwright.record import Record, Tool, replace
+from callwright.record.memo import Memo
 
 Hit = tuple[Rule, str, str]
 """A rule, the path at which it is broken, and a message."""
 
-_CACHED_TOOLS = 200_000
+_SOUND_TOOLS = 1_000_000  # about 100 bytes each
+_USUAL_ROUNDS = 1_000
 _NOT_ROWS = ("reject", "tool", "set")
 
 
@@ -31,7 +33,7 @@ class Checker:
         for rule in self.rules:
             if rule.on not in _NOT_ROWS:
                 self._by_part.setdefault(rule.on, []).append(rule)
-        self._sound_tools: set[int] = set()
+        self._sound_tools = Memo[int, None](_SOUND_TOOLS)
 
     def hits(self, record: Record, catalog: Catalog | None = None) -> list[Hit]:
         return self._hits(Row(record, catalog, self._training))
@@ -42,6 +44,7 @@ class Checker:
     def fixed(self, record: Record) -> tuple[Record, list[str], list[Hit]]:
         """The record once no fix applies, the codes of those that did, and the hits left."""
         codes: list[str] = []
+        rounds, most = 0, _USUAL_ROUNDS
         while hits := self._hits(row := Row(record, None, self._training)):
             attempts = ((rule, _apply(rule, row)) for rule in dict.fromkeys(h[0] for h in hits))
             if (made := next(((r, new) for r, new in attempts if new is not None), None)) is None:
@@ -49,6 +52,14 @@ class Checker:
             record = made[1]
             if made[0].code not in codes:
                 codes.append(made[0].code)
+            # Each of our fixes mends one value, so a long row may need many rounds.
+            if (rounds := rounds + 1) == _USUAL_ROUNDS:
+                most += len(hits) + len(row.problems)
+            if rounds > most:
+                raise CallwrightError(
+                    f"The fixes of {', '.join(codes)} never settle on the row {record.id}. "
+                    "A fix must give None once there is nothing left for it to mend."
+                )
         if codes:
             steps = (*record.origin.steps, *(f"fix:{code}" for code in codes))
             record = replace(record, origin=replace(record.origin, steps=steps))
@@ -59,12 +70,10 @@ class Checker:
         sound = self._sound_tools
         for index, tool in enumerate(row.record.tools):
             if tool.digest not in sound:
-                if len(sound) >= _CACHED_TOOLS:
-                    sound.clear()
                 if found := _tool_hits(self._tool_errors, tool, index):
                     hits += found
                 else:
-                    sound.add(tool.digest)
+                    sound.keep(tool.digest, None)
         for part, rules in self._by_part.items():
             if getattr(row, part):
                 for rule in rules:
@@ -75,7 +84,7 @@ class Checker:
         return _without_secrets(hits, row.text) if hits else hits
 
 
-@lru_cache(maxsize=8)
+@per_rule_set
 def checker_for(codes: tuple[str, ...], training: bool = False) -> Checker:
     """One checker for each choice of rules in a process, so that each tool is judged once.
 

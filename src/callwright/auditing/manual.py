@@ -39,7 +39,7 @@ def explanation(rule: Rule) -> str:
         prose.append(f"Fix: {rule.fix_summary}")
     wrapped = (textwrap.fill(text, _WIDTH, break_on_hyphens=False) for text in prose)
     examples = f"Bad:\n\n```text\n{rule.bad}\n```", f"Good:\n\n```text\n{rule.good}\n```"
-    return "\n\n".join((f"### {rule.code} {rule.name}", *wrapped, *examples))
+    return "\n\n".join((f"### {rule.code} {rule.name}", *wrapped, *(examples if rule.bad else ())))
 
 
 def page() -> str:

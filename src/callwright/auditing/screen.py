@@ -2,14 +2,15 @@
 
 from callwright.auditing.checker import Checker, checker_for, finding
 from callwright.auditing.findings import Finding
-from callwright.auditing.rules import RULES
+from callwright.auditing.rules import RULES, per_rule_set
 from callwright.dataset.rejects import Entry, Reject
 from callwright.record import Record
 
-_BLOCKING = tuple(code for code, rule in RULES.items() if rule.blocks)
-_BLOCKING_OR_FIXING = tuple(code for code, rule in RULES.items() if rule.blocks or rule.fix)
-_STRICT: Checker = checker_for(_BLOCKING, training=True)
-_MENDING: Checker = checker_for(_BLOCKING_OR_FIXING, training=True)
+
+@per_rule_set
+def _checker(fixing: bool) -> Checker:
+    codes = (code for code, rule in RULES.items() if rule.blocks or (fixing and rule.fix))
+    return checker_for(tuple(codes), training=True)
 
 
 def screen(entry: Entry, *, fix: bool = True) -> Entry | Reject:
@@ -20,9 +21,9 @@ def screen(entry: Entry, *, fix: bool = True) -> Entry | Reject:
     """
     record = entry.record
     if fix:
-        record, _, hits = _MENDING.fixed(record)
+        record, _, hits = _checker(True).fixed(record)
     else:
-        hits = _STRICT.hits(record)
+        hits = _checker(False).hits(record)
     for rule, path, message in hits:
         if rule.blocks:
             return entry.reject("audit", rule.name, message, path, code=rule.code)
@@ -35,4 +36,4 @@ def errors_in(record: Record) -> list[Finding]:
     That is every error, and the few warnings that ``build`` also rejects, such as nothing to learn.
     """
     entry = Entry(record, record.origin.source, record.origin.line)
-    return [finding(entry, hit) for hit in _STRICT.hits(record)]
+    return [finding(entry, hit) for hit in _checker(False).hits(record)]

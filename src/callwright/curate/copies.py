@@ -7,7 +7,9 @@ bytes a row, and the few rows that share a frame are then compared, frame by fra
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from io import FileIO
 from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 
 import numpy as np
@@ -16,13 +18,14 @@ from numpy.typing import NDArray
 from callwright import progress
 from callwright.curate.glance import glance
 from callwright.curate.matching import DEFAULTS, DedupSettings, Suspect, match_copies
-from callwright.curate.removal import Removal, warn_of_losses, without
+from callwright.curate.removal import Remainder, Removal, as_parts, set_aside, warn_of_losses
 from callwright.curate.sameness import frame_keys, wording_key
 from callwright.dataset.parts import Part
+from callwright.dataset.repeats import locate, repeats
 from callwright.embed import load_embedder
 from callwright.engine import Engine
 
-__all__ = ["DEFAULTS", "STAGE", "DedupSettings", "drop_copies"]
+__all__ = ["DEFAULTS", "STAGE", "DedupSettings", "drop_copies", "sift_copies"]
 
 STAGE = "dedup"
 
@@ -33,10 +36,10 @@ _ROWS_PER_TASK = 1024
 class _Suspects:
     """Whole frames: their rows, ordered by frame and then by place in the set."""
 
-    files: dict[int, Path]
+    files: dict[int, str]
     frames: NDArray[np.uint64]
     rows: NDArray[np.int64]
-    """For each row: its part, its index there, and its offset in the part's file."""
+    """For each row: its part, its index there, and its offset and size in the part's file."""
 
 
 def drop_copies(
@@ -46,7 +49,18 @@ def drop_copies(
     settings: DedupSettings = DEFAULTS,
     keys: Sequence[NDArray[np.uint64]] | None = None,
 ) -> list[Part]:
-    """New parts without the copies. The first of a set stays, and each reject names it.
+    """New parts without the copies, as ``sift_copies`` finds them."""
+    return as_parts(sift_copies(parts, folder, engine, settings, keys), engine)
+
+
+def sift_copies(
+    parts: Sequence[Part],
+    folder: Path,
+    engine: Engine,
+    settings: DedupSettings = DEFAULTS,
+    keys: Sequence[NDArray[np.uint64]] | None = None,
+) -> list[Remainder]:
+    """The parts less their copies. The first of a set stays, and each reject names it.
 
     ``keys`` saves a pass if the caller has each part's ``frame_keys``. A kind that loses half of
     its rows gives an ``InputWarning``.
@@ -71,34 +85,20 @@ def _keys_of(part: Part) -> NDArray[np.uint64]:
     return frame_keys(part.records())
 
 
-def _offsets(path: Path) -> NDArray[np.int64]:
-    with path.open("rb", buffering=1 << 20) as file:
-        return np.cumsum([0, *map(len, file)])[:-1]
-
-
 def _suspects(
     parts: Sequence[Part], keys: Sequence[NDArray[np.uint64]], engine: Engine
 ) -> Iterator[_Suspects]:
-    if not parts:
-        return
-    frames = np.concatenate(keys)
-    order = np.argsort(frames, kind="stable")
-    repeats = np.diff(frames[order]) == 0
-    order = order[np.flatnonzero(np.append(repeats, False) | np.append(False, repeats))]
+    frames, order = repeats(keys, engine)
     if not len(order):
         return
-    rows = np.column_stack(
-        [
-            np.repeat(np.arange(len(parts)), [len(part) for part in parts]),
-            np.concatenate([np.arange(len(part)) for part in parts]),
-            np.concatenate(list(engine.map(_offsets, [part.path for part in parts]))),
-        ]
-    )[order]
-    frames, start = frames[order], 0
+    offsets = np.concatenate([part.offsets[:-1] for part in parts])[order]
+    sizes = np.concatenate([part.sizes for part in parts])[order]
+    rows = np.column_stack([*locate(order, [len(part) for part in parts]), offsets, sizes])
+    paths, start = [str(part.path) for part in parts], 0
     while start < len(frames):
         last = frames[min(start + _ROWS_PER_TASK, len(frames)) - 1]
         end = int(np.searchsorted(frames, last, side="right"))
-        files = {part: parts[part].path for part in set(rows[start:end, 0].tolist())}
+        files = {part: paths[part] for part in set(rows[start:end, 0].tolist())}
         yield _Suspects(files, frames[start:end], rows[start:end])
         start = end
 
@@ -115,18 +115,20 @@ def _judge(settings: DedupSettings, suspects: _Suspects) -> list[tuple[int, int,
 
 def _load(suspects: _Suspects) -> list[Suspect]:
     rows: dict[int, Suspect] = {}
-    wanted = sorted((part, offset, i) for i, (part, _, offset) in enumerate(suspects.rows.tolist()))
-    for part, places in groupby(wanted, lambda place: place[0]):
-        with suspects.files[part].open("rb") as file:
-            for _, offset, i in places:
+    frames = suspects.frames.tolist()
+    wanted = sorted(enumerate(suspects.rows.tolist()), key=itemgetter(1))
+    for part, places in groupby(wanted, lambda place: place[1][0]):
+        with FileIO(suspects.files[part]) as file:
+            for i, (_, _, offset, size) in places:
                 file.seek(offset)
-                row, frame = glance(file.readline()), int(suspects.frames[i])
-                request = "\n".join(filter(None, row.turns))
-                rows[i] = Suspect(frame, row.id, wording_key(row), request, row.turns)
+                row = glance(file.read(size))
+                turns = row.turns
+                request = "\n".join(filter(None, turns))
+                rows[i] = Suspect(frames[i], row.id, wording_key(row), request, turns)
     return [rows[i] for i in range(len(rows))]
 
 
-def _remove(task: tuple[Part, dict[int, tuple[str, str, float]], Path]) -> Part:
+def _remove(task: tuple[Part, dict[int, tuple[str, str, float]], Path]) -> Remainder:
     part, matches, path = task
     removals = {
         index: Removal(
@@ -136,4 +138,4 @@ def _remove(task: tuple[Part, dict[int, tuple[str, str, float]], Path]) -> Part:
         )
         for index, (matched, method, similarity) in matches.items()
     }
-    return without(part, removals, STAGE, path)
+    return set_aside(part, removals, STAGE, path)

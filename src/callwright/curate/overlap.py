@@ -1,18 +1,17 @@
 """The decontamination step: removes rows whose requests overlap a benchmark's."""
 
-import pickle
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import partial
 from pathlib import Path
-from uuid import uuid4
 
 from msgspec import Struct
 
 from callwright import progress
+from callwright.curate.glance import Glance, glance
 from callwright.curate.paraphrase import credible
-from callwright.curate.removal import Removal, warn_of_losses, without
+from callwright.curate.removal import Remainder, Removal, as_parts, set_aside, warn_of_losses
 from callwright.curate.thresholds import check_thresholds
 from callwright.dataset.parts import Part
 from callwright.dataset.reading import read_shard
@@ -70,32 +69,39 @@ def drop_contaminated(
     against: Sequence[Source],
     settings: DecontaminationSettings = DEFAULTS,
 ) -> list[Part]:
-    """New parts without the rows that match a request in ``against``.
+    """New parts without the rows that ``sift_contaminated`` finds."""
+    return as_parts(sift_contaminated(parts, folder, engine, against, settings), engine)
+
+
+def sift_contaminated(
+    parts: Sequence[Part],
+    folder: Path,
+    engine: Engine,
+    against: Sequence[Source],
+    settings: DecontaminationSettings = DEFAULTS,
+) -> list[Remainder]:
+    """The parts less the rows that match a request in ``against``.
 
     Each reject gives the row that it ``matched``, the ``method`` and the ``score``. A kind that
     loses half of its rows gives an ``InputWarning``.
     """
     folder.mkdir(parents=True, exist_ok=True)
-    # Workers remember the benchmark by its path, so no two may share one.
-    stored = folder / f"benchmark-{uuid4().hex}.pickle"
-    stored.write_bytes(pickle.dumps(_index(against, engine, settings)))
+    benchmark = _index(against, engine, settings)
     tasks = ((part, folder / f"{STAGE}-{i:06}.jsonl") for i, part in enumerate(parts))
-    screened = engine.map(partial(_screen, stored, settings), tasks)
+    screened = engine.map(partial(_screen, benchmark, settings), tasks)
     kept = list(progress.track("decontaminating", screened, len(parts)))
-    stored.unlink()
-    _load.cache_clear()
     warn_of_losses(STAGE, parts, kept)
     return kept
 
 
-def _requests(record: Record) -> list[str]:
+def _requests(record: Record | Glance) -> list[str]:
     """The user's turns, less greetings and follow-ups such as "yes please" that fit anywhere."""
     turns = [m.content for m in record.messages if m.role == "user" and m.content]
     if len(turns) < 2:
         return turns
     least = [_GREETING_WORDS] + [_SMALL_TALK_WORDS] * (len(turns) - 1)
     telling = [turn for turn, size in zip(turns, least, strict=True) if len(words(turn)) > size]
-    return telling or [record.request]
+    return telling or ["\n".join(turns)]
 
 
 def _read(shard: Shard) -> tuple[list[tuple[str, str, str]], list[str]]:
@@ -139,16 +145,12 @@ def _index(
     return _Benchmark(rows, by_words, RunIndex.of([t.split() for t in by_words], _RUN), vectors)
 
 
-@lru_cache(maxsize=1)
-def _load(path: Path) -> _Benchmark:
-    benchmark: _Benchmark = pickle.loads(path.read_bytes())
-    return benchmark
-
-
-def _screen(stored: Path, settings: DecontaminationSettings, task: tuple[Part, Path]) -> Part:
+def _screen(
+    benchmark: _Benchmark, settings: DecontaminationSettings, task: tuple[Part, Path]
+) -> Remainder:
     part, path = task
-    benchmark = _load(stored)
-    turns = [(i, text) for i, record in enumerate(part.records()) for text in _requests(record)]
+    rows = map(glance, part.encoded())
+    turns = [(index, text) for index, row in enumerate(rows) for text in _requests(row)]
     texts = [words(text) for _, text in turns]
     removals: dict[int, Removal] = {}
 
@@ -176,4 +178,4 @@ def _screen(stored: Path, settings: DecontaminationSettings, task: tuple[Part, P
             close = cosine >= settings.semantic_threshold - ROUNDING
             if close and credible(embedder, raw, benchmark.rows[probe][2]):
                 remove(row, probe, "embedding", cosine)
-    return without(part, removals, STAGE, path)
+    return set_aside(part, removals, STAGE, path)

@@ -3,16 +3,18 @@
 import warnings
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 import numpy as np
 from msgspec import Raw
+from numpy.typing import NDArray
 
 from callwright.curate.glance import glance
-from callwright.dataset.parts import Part
+from callwright.dataset.parts import Counted, Part
 from callwright.dataset.rejects import Reject
+from callwright.engine import Engine
 from callwright.errors import InputWarning
 from callwright.record import Json
 
@@ -29,38 +31,78 @@ class KindCount:
     after: int
 
 
+@dataclass(frozen=True, slots=True)
+class Remainder:
+    """A part less some rows. Their rejects are on disk; the rest is copied only when needed."""
+
+    whole: Part
+    gone: NDArray[np.int64]
+    path: Path
+    """Where ``as_part`` writes."""
+    kept: Counter[tuple[str, str]]
+    rejected: Counter[tuple[str, str, str]]
+
+    def __len__(self) -> int:
+        return len(self.whole) - len(self.gone)
+
+    @property
+    def rejects_path(self) -> Path:
+        return self.path.with_suffix(".rejects")
+
+    def copy_to(self, out: IO[bytes]) -> None:
+        offsets = self.whole.offsets
+        starts, ends = offsets[np.append(0, self.gone + 1)], offsets[np.append(self.gone, -1)]
+        data = memoryview(self.whole.path.read_bytes())
+        for start, end in zip(starts.tolist(), ends.tolist(), strict=True):
+            out.write(data[start:end])
+
+    def as_part(self) -> Part:
+        whole, draft = self.whole, self.path.with_suffix(".draft")
+        with draft.open("wb") as out:
+            self.copy_to(out)
+        draft.replace(self.path)
+        columns = (np.delete(c, self.gone) for c in (whole.lines, whole.sizes, whole.id_hashes))
+        lines, sizes, hashes = columns
+        return Part(self.path, whole.file, lines, sizes, hashes, self.kept, self.rejected)
+
+
 def without(part: Part, removals: Mapping[int, Removal], stage: str, path: Path) -> Part:
-    """Write ``part`` to ``path``, less the rows at the given indexes, which become its rejects."""
-    lines, gone = part.encoded(), sorted(removals)
-    kept = Counter(part.kept)
-    rejected: Counter[tuple[str, str, str]] = Counter()
-    rejects = []
-    for index in gone:
-        row, (reason, message, details) = glance(lines[index]), removals[index]
-        reject = Reject(
-            stage=stage,
-            reason=reason,
-            message=message,
-            id=row.id,
-            kind=row.kind,
-            source=row.origin.source,
-            file=part.file,
-            line=int(part.lines[index]),
-            details=details,
-            row=Raw(lines[index].rstrip()),
-        )
-        rejects.append(reject.to_line())
-        kept[row.origin.source, row.kind] -= 1
-        rejected[stage, row.origin.source, reason] += 1
-        lines[index] = b""
-    numbers, hashes = np.delete(part.lines, gone), np.delete(part.id_hashes, gone)
-    written = Part(path, part.file, numbers, hashes, +kept, rejected)
-    path.write_bytes(b"".join(lines))
-    written.rejects_path.write_bytes(b"".join(rejects))
-    return written
+    """Write ``part`` to a new ``path``, less the rows at these indexes: they are its rejects."""
+    return set_aside(part, removals, stage, path).as_part()
 
 
-def count_kinds(parts: Sequence[Part]) -> Counter[str]:
+def set_aside(part: Part, removals: Mapping[int, Removal], stage: str, path: Path) -> Remainder:
+    """Write the rows at these indexes as the rejects of a new part at ``path``."""
+    gone, offsets, kept = sorted(removals), part.offsets, Counter(part.kept)
+    left = Remainder(part, np.array(gone, np.int64), path, kept, Counter())
+    with part.path.open("rb", buffering=0) as file, left.rejects_path.open("wb") as rejects:
+        for index in gone:
+            file.seek(offsets[index])
+            line = file.read(part.sizes[index])
+            row, (reason, message, details) = glance(line), removals[index]
+            reject = Reject(
+                stage=stage,
+                reason=reason,
+                message=message,
+                id=row.id,
+                kind=row.kind,
+                source=row.origin.source,
+                file=part.file,
+                line=int(part.lines[index]),
+                details=details,
+                row=Raw(line.rstrip()),
+            )
+            rejects.write(reject.to_line())
+            kept[row.origin.source, row.kind] -= 1
+            left.rejected[stage, row.origin.source, reason] += 1
+    return replace(left, kept=+kept)
+
+
+def as_parts(remainders: Sequence[Remainder], engine: Engine) -> list[Part]:
+    return list(engine.map(Remainder.as_part, remainders))
+
+
+def count_kinds(parts: Sequence[Counted]) -> Counter[str]:
     counts: Counter[str] = Counter()
     for part in parts:
         for (_, kind), count in part.kept.items():
@@ -68,7 +110,7 @@ def count_kinds(parts: Sequence[Part]) -> Counter[str]:
     return counts
 
 
-def kind_counts(before: Sequence[Part], after: Sequence[Part]) -> dict[str, KindCount]:
+def kind_counts(before: Sequence[Counted], after: Sequence[Counted]) -> dict[str, KindCount]:
     """The rows of each kind on both sides of a step, the commonest kind first."""
     left = count_kinds(after)
     return {kind: KindCount(count, left[kind]) for kind, count in count_kinds(before).most_common()}
@@ -84,6 +126,6 @@ def heavy_losses(step: str, kinds: Mapping[str, KindCount]) -> list[str]:
     ]
 
 
-def warn_of_losses(step: str, before: Sequence[Part], after: Sequence[Part]) -> None:
+def warn_of_losses(step: str, before: Sequence[Counted], after: Sequence[Counted]) -> None:
     for message in heavy_losses(step, kind_counts(before, after)):
         warnings.warn(message, InputWarning, stacklevel=3)

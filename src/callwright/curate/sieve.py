@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
-from callwright.curate.removal import KindCount, heavy_losses, kind_counts
+from callwright.curate.removal import KindCount, Remainder, heavy_losses, kind_counts
 from callwright.dataset.parts import Part, count_rejects
 from callwright.dataset.rejects import keep_rejects
-from callwright.files.output import append_files
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,20 +23,22 @@ class SieveResult:
     kinds: dict[str, KindCount]
     warnings: list[str]
     """One for each kind that lost half of its rows or more."""
-    rejects_file: Path | None
+    rejects_file: Path | str | None
     """Holds both the removed and the rejected rows."""
 
 
 def write_sieved(
     step: str,
     before: Sequence[Part],
-    after: Sequence[Part],
+    after: Sequence[Remainder | Part],
     out: IO[bytes],
-    rejects: Path,
+    rejects: Path | str,
     inputs: Sequence[Path],
 ) -> SieveResult:
-    append_files((part.path for part in after), out)
-    kept = keep_rejects([part.rejects_path for part in (*before, *after)], rejects, inputs)
+    for left in after:
+        left.copy_to(out)
+    paths = [part.rejects_path for part in before] + [left.rejects_path for left in after]
+    kept = keep_rejects(paths, rejects, inputs)
     rejected, kinds = count_rejects(before), kind_counts(before, after)
     return SieveResult(
         read=sum(map(len, before)) + sum(rejected.values()),

@@ -1,10 +1,6 @@
 """Ids that are unique across all the inputs of a job."""
 
-from collections.abc import Sequence
-
-import numpy as np
 import xxhash
-from numpy.typing import NDArray
 
 from callwright.record import Record, replace
 
@@ -29,15 +25,3 @@ class UniqueIds:
         key = id_hash(record.id)
         count = self._seen[key] = self._seen.get(key, 0) + 1
         return record if count == 1 else self.claim(renamed(record, count))
-
-
-def occurrences(hashes: Sequence[NDArray[np.uint64]]) -> list[NDArray[np.int64]]:
-    """For each id of each shard, how often it has occurred up to and including there."""
-    if not hashes:
-        return []
-    joined = np.concatenate(hashes)
-    order = np.argsort(joined, kind="stable")
-    ordered = joined[order]
-    counts = np.empty(len(joined), np.int64)
-    counts[order] = np.arange(len(joined)) - np.searchsorted(ordered, ordered) + 1
-    return np.split(counts, np.cumsum([len(part) for part in hashes])[:-1])

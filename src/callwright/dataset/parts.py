@@ -5,28 +5,41 @@ compact keys, the step decides on the keys alone, and the second applies that de
 Only ``Part`` objects and keys travel between processes.
 """
 
-from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+import shutil
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import IO, Generic, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from callwright import progress
-from callwright.dataset.ids import id_hash, occurrences, renamed
+from callwright.dataset.ids import id_hash, renamed
 from callwright.dataset.reading import read_shard
 from callwright.dataset.rejects import Entry, Reject
+from callwright.dataset.repeats import locate, repeats
 from callwright.dataset.sources import Shard, Source, shards
 from callwright.engine import Engine
 from callwright.record import Record, decode, encode
 
 K = TypeVar("K")
 
+_BUFFER_BYTES = 256 << 10
+
 Screen = Callable[[Entry], Entry | Reject]
 """Passes a row on, changed or not, or rejects it."""
+
+
+class Counted(Protocol):
+    """A step's outcome on one shard, as the accounts see it."""
+
+    @property
+    def kept(self) -> Counter[tuple[str, str]]: ...
+    @property
+    def rejected(self) -> Counter[tuple[str, str, str]]: ...
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,11 +47,13 @@ class Part:
     """The records of one shard, and the rows that the step which wrote it rejected."""
 
     path: Path
-    """A record file."""
+    """A record file, which never changes once it is written."""
     file: str
     """The input that the rows came from."""
     lines: NDArray[np.int64]
     """Each record's line in that input."""
+    sizes: NDArray[np.uint32]
+    """Each record's bytes in ``path``, with its newline."""
     id_hashes: NDArray[np.uint64]
     kept: Counter[tuple[str, str]]
     """Records by source and kind."""
@@ -52,13 +67,21 @@ class Part:
     def rejects_path(self) -> Path:
         return self.path.with_suffix(".rejects")
 
+    @property
+    def offsets(self) -> NDArray[np.int64]:
+        """Where each record starts in ``path``, and last where the file ends."""
+        return np.append(0, np.cumsum(self.sizes, dtype=np.int64))
+
     def encoded(self) -> list[bytes]:
         """Each record's line, undecoded."""
-        with self.path.open("rb") as file:
+        with self.path.open("rb", _BUFFER_BYTES) as file:
             return file.readlines()
 
+    def copy_to(self, out: IO[bytes]) -> None:
+        out.write(self.path.read_bytes())
+
     def records(self) -> list[Record]:
-        return [decode(line) for line in self.encoded()]
+        return list(map(decode, self.encoded()))
 
     def entries(self) -> list[Entry]:
         pairs = zip(self.records(), self.lines.tolist(), strict=True)
@@ -74,20 +97,34 @@ class Staged(Generic[K]):
 
 def write_part(path: Path, file: str, items: Iterable[Entry | Reject]) -> Part:
     """Store one shard's outcome."""
-    lines, hashes = [], []
-    kept: Counter[tuple[str, str]] = Counter()
+    lines, sizes, ids, kinds = [], [], [], []
     rejected: Counter[tuple[str, str, str]] = Counter()
-    with path.open("wb") as out, path.with_suffix(".rejects").open("wb") as rejects:
+    with path.open("wb", _BUFFER_BYTES) as out, path.with_suffix(".rejects").open("wb") as rejects:
         for item in items:
             if isinstance(item, Reject):
                 rejects.write(item.to_line())
                 rejected[item.stage, item.source, item.reason] += 1
                 continue
-            out.write(encode(item.record))
-            lines.append(item.line)
-            hashes.append(id_hash(item.record.id))
-            kept[item.record.origin.source, item.record.kind] += 1
-    return Part(path, file, np.array(lines, np.int64), np.array(hashes, np.uint64), kept, rejected)
+            record, _, line = item
+            sizes.append(out.write(encode(record)))
+            lines.append(line)
+            ids.append(id_hash(record.id))
+            kinds.append((record.origin.source, record.kind))
+    columns = np.array(lines, np.int64), np.array(sizes, np.uint32), np.array(ids, np.uint64)
+    return Part(path, file, *columns, Counter(kinds), rejected)
+
+
+def rewritten(part: Part, records: Mapping[int, Record], path: Path) -> Part:
+    """A copy of the part at ``path``, with other records of the same source and kind in places."""
+    lines, sizes, hashes = part.encoded(), part.sizes.copy(), part.id_hashes.copy()
+    for index, record in records.items():
+        lines[index] = encode(record)
+        sizes[index], hashes[index] = len(lines[index]), id_hash(record.id)
+    with path.open("wb", _BUFFER_BYTES) as out:
+        out.writelines(lines)
+    copy = replace(part, path=path, sizes=sizes, id_hashes=hashes)
+    shutil.copyfile(part.rejects_path, copy.rejects_path)
+    return copy
 
 
 def no_keys(_: Sequence[Record]) -> None:
@@ -112,11 +149,11 @@ def stage(
         staged.keys.append(part_keys)
         rows += len(part) + part.rejected.total()
         progress.announce("reading", rows)
-    _make_ids_unique(staged.parts, engine)
+    _make_ids_unique(staged.parts, folder, engine)
     return staged
 
 
-def count_rejects(parts: Iterable[Part]) -> dict[str, int]:
+def count_rejects(parts: Iterable[Counted]) -> dict[str, int]:
     """Rejects by reason, the commonest first."""
     counts: Counter[str] = Counter()
     for part in parts:
@@ -133,22 +170,24 @@ def _stage(
     return part, keys([item.record for item in items if isinstance(item, Entry)])
 
 
-def _make_ids_unique(parts: list[Part], engine: Engine) -> None:
+def _make_ids_unique(parts: list[Part], folder: Path, engine: Engine) -> None:
+    rounds = 0
     # A new id can itself be taken, by a row that an earlier job renamed; hence the loop.
-    while repeats := [
-        (part, counts)
-        for part, counts in zip(parts, occurrences([p.id_hashes for p in parts]), strict=True)
-        if (counts > 1).any()
-    ]:
-        for (part, _), hashes in zip(repeats, engine.map(_rename, repeats), strict=True):
-            part.id_hashes[:] = hashes
+    while len((found := repeats([part.id_hashes for part in parts], engine)).rows):
+        counts = np.arange(len(found.keys)) - np.searchsorted(found.keys, found.keys) + 1
+        numbers, indexes = locate(found.rows[counts > 1], [len(part) for part in parts])
+        wanted: defaultdict[int, dict[int, int]] = defaultdict(dict)
+        for number, index, count in np.column_stack(
+            [numbers, indexes, counts[counts > 1]]
+        ).tolist():
+            wanted[number][index] = count
+        rounds += 1
+        tasks = [(parts[n], wanted[n], folder / f"renamed{rounds}-{n:06}.jsonl") for n in wanted]
+        for number, part in zip(wanted, engine.map(_rename, tasks), strict=True):
+            parts[number] = part
 
 
-def _rename(task: tuple[Part, NDArray[Any]]) -> NDArray[np.uint64]:
-    part, counts = task
-    lines, hashes = part.encoded(), part.id_hashes.copy()
-    for index in np.flatnonzero(counts > 1).tolist():
-        record = renamed(decode(lines[index]), int(counts[index]))
-        lines[index], hashes[index] = encode(record), id_hash(record.id)
-    part.path.write_bytes(b"".join(lines))
-    return hashes
+def _rename(task: tuple[Part, dict[int, int], Path]) -> Part:
+    part, counts, path = task
+    lines = part.encoded()
+    return rewritten(part, {i: renamed(decode(lines[i]), n) for i, n in counts.items()}, path)

@@ -1,13 +1,12 @@
 """The account of a row that did not go on."""
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
 from msgspec import Struct
 
-from callwright.files.output import append_files, sibling, whole_file
+from callwright.files.output import keep_if_any, place, sibling
 from callwright.files.paths import PathLike
 from callwright.record import Json, Record, encode
 
@@ -65,16 +64,8 @@ class Entry(NamedTuple):
         )
 
 
-def rejects_path(output: PathLike, chosen: PathLike | None) -> Path:
-    return sibling(output, "rejects.jsonl") if chosen is None else Path(chosen)
+def rejects_path(output: PathLike, chosen: PathLike | None) -> Path | str:
+    return sibling(output, "rejects.jsonl") if chosen is None else place(chosen)
 
 
-def keep_rejects(parts: Sequence[Path], path: Path, inputs: Sequence[Path]) -> Path | None:
-    """Join the shards' rejects into ``path``. With none, an earlier run's file there is removed."""
-    if any(part.stat().st_size for part in parts):
-        with whole_file(path, inputs) as out:
-            append_files(parts, out)
-        return path
-    if path.is_file() and not any(p.exists() and path.samefile(p) for p in inputs):
-        path.unlink()
-    return None
+keep_rejects = keep_if_any

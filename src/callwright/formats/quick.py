@@ -15,7 +15,7 @@ from callwright.formats.base import Context
 from callwright.formats.markup import lift
 from callwright.formats.values import DEEPEST_VALUE, maybe_json
 from callwright.record import VERSION_KEY, Call, Message, Record, Role, decode
-from callwright.schema.tools import encoded_tool
+from callwright.schema.tools import wrapped_tools
 
 _RECORD_OPENS = f'{{"{VERSION_KEY}":'.encode()
 
@@ -68,17 +68,12 @@ def read_quickly(data: bytes, context: Context) -> tuple[Record, str] | None:
 
 
 def _chat(row: _Chat, context: Context) -> Record | None:
-    tools = []
-    for raw in row.tools:
-        if (tool := encoded_tool(bytes(raw))) is None:
-            return None
-        tools.append(tool)
     messages = []
     for turn in row.messages:
         if (message := _message(turn)) is None:
             return None
         messages.append(message)
-    if not (tools and messages):
+    if not (messages and (tools := wrapped_tools(row.tools))):
         return None
     parallel = row.parallel_tool_calls
     return Record(
@@ -116,7 +111,8 @@ def nests_too_deep(record: Record) -> bool:
         for call in message.tool_calls:
             values += (call.arguments, call.accepts)
     for tool in record.tools:
-        values += (tool.parameters, tool.output_schema, tool.extras)
+        if tool.depth > DEEPEST_VALUE:
+            return True
     if world := record.environment:
         values += (world.setup, world.goal)
     if record.bench:

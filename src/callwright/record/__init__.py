@@ -29,6 +29,7 @@ from callwright.record.model import (
     as_context,
     canonical,
     digest,
+    nesting,
     replace,
 )
 
@@ -58,6 +59,7 @@ __all__ = [
     "encode",
     "from_dict",
     "message_to_dict",
+    "nesting",
     "replace",
     "to_dict",
 ]

@@ -1,6 +1,5 @@
 """A record to and from its line in a record file. ``docs/record.md`` describes the line."""
 
-from functools import lru_cache
 from typing import Any, Literal
 
 import msgspec
@@ -19,36 +18,37 @@ from callwright.record.model import (
     Outcome,
     Record,
     Role,
-    Tool,
     ToolStyle,
     replace,
 )
+from callwright.record.tool_cache import stored_tools
 
 VERSION_KEY = "callwright"
 FORMAT_VERSION = 1
 
-_CACHED_TOOLS = 32_768
 _encode = msgspec.json.Encoder().encode
 
 
 def encode(record: Record) -> bytes:
     """One line, with its newline."""
+    tools: list[Raw] = []
+    details = []
+    for tool in record.tools:
+        # Chat templates print every key of a tool, so what a model must not see is stored apart.
+        if tool.output_schema is not None or tool.extras:
+            details.append(_ToolDetails(len(tools), tool.output_schema, tool.extras))
+        tools.append(tool.json)
     line: Json = {
         VERSION_KEY: FORMAT_VERSION,
         "id": record.id,
         "group": record.group,
         "kind": record.kind,
-        "tools": [tool.json for tool in record.tools],
-        "messages": [message_to_dict(message) for message in record.messages],
+        "tools": tools,
+        "messages": list(map(message_to_dict, record.messages)),
         "meta": record.meta,
         "origin": record.origin,
     }
-    # Chat templates print every key of a tool, so what a model must not see is stored apart.
-    if details := [
-        _ToolDetails(index, tool.output_schema, tool.extras)
-        for index, tool in enumerate(record.tools)
-        if tool.output_schema is not None or tool.extras
-    ]:
+    if details:
         line["tool_details"] = details
     if record.tool_style != "json":
         line["tool_style"] = record.tool_style
@@ -61,9 +61,14 @@ def encode(record: Record) -> bytes:
             "kind": mistake.kind,
             "reason": mistake.reason,
         }
-    for key in ("language", "environment", "bench", "outcome"):
-        if (value := getattr(record, key)) is not None:
-            line[key] = value
+    if record.language is not None:
+        line["language"] = record.language
+    if record.environment is not None:
+        line["environment"] = record.environment
+    if record.bench is not None:
+        line["bench"] = record.bench
+    if record.outcome is not None:
+        line["outcome"] = record.outcome
     return _encode(line) + b"\n"
 
 
@@ -79,7 +84,7 @@ def message_to_dict(message: Message) -> Json:
     if message.reasoning_content is not None:
         out["reasoning_content"] = message.reasoning_content
     if message.tool_calls:
-        out["tool_calls"] = [_call_to_dict(call) for call in message.tool_calls]
+        out["tool_calls"] = list(map(_call_to_dict, message.tool_calls))
     if message.tool_call_id is not None:
         out["tool_call_id"] = message.tool_call_id
     if message.name is not None:
@@ -114,17 +119,6 @@ def _call_to_dict(call: Call) -> Json:
 
 class _Strict(Struct, forbid_unknown_fields=True, omit_defaults=True, gc=False):
     pass
-
-
-class _Function(_Strict):
-    name: str
-    description: str = ""
-    parameters: Json = {}
-
-
-class _Tool(_Strict):
-    function: _Function
-    type: Literal["function"] = "function"
 
 
 class _ToolDetails(_Strict):
@@ -189,14 +183,13 @@ class _Line(_Strict):
 
 _LINE_KEYS = frozenset(_Line.__struct_fields__)
 _decode_line = msgspec.json.Decoder(_Line).decode
-_decode_tool = msgspec.json.Decoder(_Tool).decode
 
 
 def decode(data: bytes) -> Record:
     """The record on one line. Raises ``RowError`` if the line is not one."""
     try:
         line = _decode_line(data)
-        tools = [_tool(bytes(raw)) for raw in line.tools]
+        tools = stored_tools(line.tools)
     except msgspec.DecodeError as error:
         raise RowError("bad_record", f"not a valid record: {error}") from None
     for details in line.tool_details:
@@ -245,21 +238,12 @@ def from_dict(row: Json) -> Record:
     return replace(record, meta=added | record.meta)
 
 
-@lru_cache(maxsize=_CACHED_TOOLS)
-def _tool(data: bytes) -> Tool:
-    function = _decode_tool(data).function
-    return Tool(function.name, function.description, function.parameters)
-
-
 def _message(stored: _Message) -> Message:
-    decision = stored.decision
+    decision, calls = stored.decision, stored.tool_calls
     return Message(
         stored.role,
         stored.content,
-        tuple(
-            Call(call.function.name, call.function.arguments, call.id, call.label, call.accepts)
-            for call in stored.tool_calls
-        ),
+        tuple(map(_call, calls)) if calls else (),
         stored.reasoning_content,
         stored.tool_call_id,
         stored.name,
@@ -270,3 +254,8 @@ def _message(stored: _Message) -> Message:
         stored.ordered,
         stored.reveals,
     )
+
+
+def _call(stored: _Call) -> Call:
+    function = stored.function
+    return Call(function.name, function.arguments, stored.id, stored.label, stored.accepts)

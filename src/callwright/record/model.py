@@ -4,14 +4,16 @@ Everything here is frozen. Change a value with ``replace(record, kind=...)``, an
 dicts inside: tools are shared between records.
 """
 
-from collections.abc import Iterator
-from functools import cached_property
-from typing import Any, Literal, get_args
+import gc
+from collections.abc import Callable, Iterator
+from typing import Any, Generic, Literal, TypeVar, get_args
 
 import msgspec
 import xxhash
 from msgspec import UNSET, Struct, field
 from msgspec.structs import replace as replace
+
+T = TypeVar("T")
 
 Json = dict[str, Any]
 Role = Literal["system", "user", "assistant", "tool"]
@@ -53,6 +55,29 @@ def digest(value: object) -> int:
     return xxhash.xxh3_64_intdigest(canonical(value))
 
 
+def nesting(*values: object) -> int:
+    """How many lists and objects lie around the deepest thing in these JSON values."""
+    # The collector lists the members of a whole level in one call, ten times as fast as a loop.
+    depth, level = 0, gc.get_referents(*values)
+    while level:
+        depth, level = depth + 1, gc.get_referents(*level)
+    return depth
+
+
+class _Fact(Generic[T]):
+    """``cached_property``, without the lock that it takes on Python 3.11."""
+
+    def __init__(self, work_out: Callable[["Tool"], T]) -> None:
+        self._work_out, self._name = work_out, work_out.__name__
+        self.__doc__ = work_out.__doc__
+
+    def __get__(self, tool: "Tool | None", _: type | None = None) -> T:
+        if tool is None:
+            return self  # type: ignore[return-value]
+        value = tool.__dict__[self._name] = self._work_out(tool)
+        return value
+
+
 class Tool(Struct, frozen=True, dict=True):
     """A function that a model may call. ``parameters`` is JSON Schema."""
 
@@ -64,28 +89,35 @@ class Tool(Struct, frozen=True, dict=True):
     extras: Json = {}
     """Whatever else the source said of the tool, such as MCP annotations or ``strict``."""
 
-    @cached_property
+    @_Fact
     def digest(self) -> int:
         """A hash of what a model sees of the tool; the key for judging each tool once."""
         return digest((self.name, self.description, self.parameters))
 
-    @cached_property
+    @_Fact
     def properties(self) -> dict[str, Json]:
         """The declared parameters. One whose schema is not an object maps to ``{}``."""
         declared = self.parameters.get("properties")
         if not isinstance(declared, dict):
             return {}
+        if set(map(type, declared.values())) <= {dict}:
+            return declared
         return {key: spec if isinstance(spec, dict) else {} for key, spec in declared.items()}
 
-    @cached_property
+    @_Fact
     def required(self) -> tuple[str, ...]:
         names = self.parameters.get("required")
         return tuple(n for n in names if isinstance(n, str)) if isinstance(names, list) else ()
 
-    @cached_property
+    @_Fact
     def json(self) -> msgspec.Raw:
         """``to_dict()``, encoded once."""
         return msgspec.Raw(msgspec.json.encode(self.to_dict()))
+
+    @_Fact
+    def depth(self) -> int:
+        """How deeply its schemas and extras nest."""
+        return nesting(self.parameters, self.output_schema, self.extras)
 
     def to_dict(self) -> Json:
         """The shape that chat templates and OpenAI-compatible servers take."""
@@ -231,7 +263,10 @@ class Record(Struct, frozen=True, kw_only=True, gc=False):
 
     def tool(self, name: str) -> Tool | None:
         """The first tool of that name."""
-        return next((tool for tool in self.tools if tool.name == name), None)
+        for tool in self.tools:
+            if tool.name == name:
+                return tool
+        return None
 
     def tools_at(self, index: int) -> tuple[Tool, ...]:
         """The tools on offer at ``messages[index]``: all but those revealed later."""
@@ -250,4 +285,4 @@ class Record(Struct, frozen=True, kw_only=True, gc=False):
     @property
     def request(self) -> str:
         """All that the user says, a line per turn."""
-        return "\n".join(m.content for m in self.messages if m.role == "user" and m.content)
+        return "\n".join([m.content for m in self.messages if m.role == "user" and m.content])

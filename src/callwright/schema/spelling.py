@@ -15,6 +15,7 @@ _SCHEMA_LISTS = ("anyOf", "oneOf", "allOf", "prefixItems")
 _SCHEMAS = ("items", "additionalProperties", "not")
 _EXCLUSIVE = {"exclusiveMinimum": "minimum", "exclusiveMaximum": "maximum"}
 _DATED = frozenset({*_EXCLUSIVE, "examples"})
+_RESPELLED = frozenset({"nullable", "required", *_SCHEMA_MAPS, *_SCHEMA_LISTS, *_SCHEMAS, *_DATED})
 _PARAMETER_KEYS = frozenset({"type", "description", "default", "required", "enum"})
 _STATED_DEFAULT = re.compile(r"\bdefaults?(?: value)?(?: is\b| to\b|\s*[:=])", re.IGNORECASE)
 
@@ -37,7 +38,7 @@ def is_schema(value: Json) -> bool:
     """Tell a schema from a map of names, which may hold one called ``type`` or ``properties``."""
     if isinstance(value.get("type"), str | list):
         # {"type": "str", "city": "str"} maps names to bare type names.
-        bare = all(isinstance(v, str) for v in value.values())
+        bare = set(map(type, value.values())) == {str}
         return not bare or value["type"].lower() in ("object", "dict")
     if any(isinstance(value.get(key), str) for key in ("$ref", "$schema")):
         return True
@@ -59,10 +60,12 @@ def standard_schema(schema: Json) -> Json:
             out = _retyped(out, meant)
     elif isinstance(named, list):
         out["type"] = _type_list(named)
+    if _RESPELLED.isdisjoint(out):
+        return out
     if out.get("nullable") is True:
         _allow_null(out)
     for key in _SCHEMA_MAPS:
-        if isinstance(out.get(key), dict):
+        if key in out and isinstance(out[key], dict):
             out[key] = {name: _nested(spec) for name, spec in out[key].items()}
     for key in (*_SCHEMA_LISTS, *_SCHEMAS):
         if key in out:
@@ -89,9 +92,9 @@ def _update_dated(schema: Json) -> None:
 
 
 def _nested(value: Any) -> Any:
-    if isinstance(value, list):
-        return [_nested(item) for item in value]
-    return standard_schema(value) if isinstance(value, dict) else value
+    if isinstance(value, dict):
+        return standard_schema(value)
+    return [_nested(item) for item in value] if isinstance(value, list) else value
 
 
 def _retyped(schema: Json, meant: Json) -> Json:

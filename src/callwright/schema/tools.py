@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from functools import lru_cache
 from typing import Any
 
 import msgspec
 
 from callwright.errors import RowError
-from callwright.record import Json, Tool
+from callwright.record import Json, Tool, nesting
+from callwright.record.memo import Memo
+from callwright.record.tool_cache import TOOL_BYTES, ToolCache, text_key
 from callwright.schema.padding import unpad_schema
 from callwright.schema.spelling import is_schema, standard_parameters, standard_schema
 
@@ -32,7 +33,7 @@ _OUTPUT_KEYS = (
 )
 _DEEPEST = 56
 """With a record's own levels around it, a tool stays within the limit on a row."""
-_CACHED_TOOLS = 32_768
+_read_before = Memo[bytes, tuple[Tool, bool]](TOOL_BYTES)
 _encode = msgspec.json.Encoder().encode
 
 
@@ -54,7 +55,7 @@ def read_tools(
     tools: list[Tool] = []
     try:
         for spec in value:
-            tool, padded = _tool(spec if isinstance(spec, str) else _encode(spec))
+            tool, padded = _tool(spec)
             if padded and on_padding:
                 on_padding(f"{path}[{len(tools)}]")
             tools.append(tool)
@@ -66,24 +67,33 @@ def read_tools(
 def read_tool(spec: Any, path: str = "tool") -> Tool:
     """One tool, wrapped or bare. Equal definitions give the same object. Raises ``RowError``."""
     try:
-        return _tool(spec if isinstance(spec, str) else _encode(spec))[0]
+        return _tool(spec)[0]
     except RowError as error:
         raise RowError(error.reason, error.message, path) from None
 
 
-@lru_cache(maxsize=_CACHED_TOOLS)
-def encoded_tool(data: bytes) -> Tool | None:
-    """The tool in this JSON, if it is in OpenAI's wrapping and has no padding."""
-    spec = _decoded(data, "")
-    if not isinstance(spec, dict) or "function" not in spec:
-        return None
-    tool, padded = _tool(_encode(spec))
-    return None if padded else tool
+def _wrapped_tool(text: msgspec.Raw) -> Tool:
+    spec = _decoded(data := bytes(text), "")
+    if isinstance(spec, dict) and "function" in spec:
+        tool, padded = _read(spec, b"null" in data)
+        if not padded:
+            return tool
+    raise RowError("bad_tools", "not a plain tool in OpenAI's wrapping")
 
 
-@lru_cache(maxsize=_CACHED_TOOLS)
-def _tool(data: str | bytes) -> tuple[Tool, bool]:
-    spec = _decoded(data, "")
+wrapped_tools = ToolCache(_wrapped_tool)
+"""Tools that are still JSON. Raises ``RowError`` for any wrapping but OpenAI's, or for padding."""
+
+
+def _tool(spec: Any) -> tuple[Tool, bool]:
+    data = spec.encode() if isinstance(spec, str) else _encode(spec)
+    return _read_before.get(key := text_key(data)) or _read_before.keep(
+        key, _read(_decoded(data, ""), b"null" in data), len(data)
+    )
+
+
+def _read(spec: Any, may_be_padded: bool) -> tuple[Tool, bool]:
+    """The tool, and whether it had padding. ``spec`` is used up."""
     if not isinstance(spec, dict):
         raise RowError("bad_tools", "a tool must be a JSON object")
     if isinstance(spec.get("function"), dict):
@@ -98,7 +108,6 @@ def _tool(data: str | bytes) -> tuple[Tool, bool]:
         raise RowError("bad_tools", f'the description of "{name}" is not text')
     inputs = _inputs(spec, name)
     outputs = _outputs(spec)
-    may_be_padded = ("null" in data) if isinstance(data, str) else (b"null" in data)
     padded = may_be_padded and _unpad(inputs, outputs)
     parameters = standard_parameters(inputs, spec.pop("required", None))
     extras = spec.pop("extras") if isinstance(spec.get("extras"), dict) else {}
@@ -112,7 +121,12 @@ def _inputs(spec: Json, name: str) -> Json:
     if isinstance(spec.get("type"), str) and not any(key in spec for key in _ALL_INPUT_KEYS):
         # A provider's built-in tool, whose schema the provider keeps.
         return {"type": "object", "properties": {}, "additionalProperties": True}
-    whole = next((found for key in _INPUT_KEYS if (found := _take(spec, key, name))), {})
+    whole: Json = {}
+    for key in _INPUT_KEYS:
+        if whole := _take(spec, key, name):
+            break
+    if spec.keys().isdisjoint(_SPLIT_INPUT_KEYS):
+        return whole
     in_path, in_query = (_take(spec, key, name) for key in _SPLIT_INPUT_KEYS)
     if (in_path or in_query) and spec.get("required") is None:
         spec["required"] = list(in_path)  # in a query, only what is flagged is required
@@ -134,8 +148,8 @@ def _take(spec: Json, key: str, name: str) -> Json:
 
 def _outputs(spec: Json) -> Json | None:
     """Remove and return what the tool gives back. Prose under such a key stays among the extras."""
-    for key in _OUTPUT_KEYS:
-        value = spec.get(key)
+    for key in filter(spec.__contains__, _OUTPUT_KEYS):
+        value = spec[key]
         if isinstance(value, str) and value.lstrip().startswith("{"):
             with suppress(RowError):
                 value = _decoded(value, "")
@@ -161,19 +175,6 @@ def _decoded(text: str | bytes, path: str) -> Any:
         value = msgspec.json.decode(text)
     except msgspec.DecodeError as error:
         raise RowError("bad_tools", f"the tool text is not JSON ({error})", path) from None
-    if len(text) > 2 * _DEEPEST and _nests_deeper(value, _DEEPEST):
+    if len(text) > 2 * _DEEPEST and nesting(value) > _DEEPEST:
         raise RowError("too_deep", f"the tools nest more than {_DEEPEST} deep", path)
     return value
-
-
-def _nests_deeper(value: Any, depth: int) -> bool:
-    level = [value]
-    for _ in range(depth + 1):
-        inner = (
-            item.values() if isinstance(item, dict) else item
-            for item in level
-            if isinstance(item, dict | list)
-        )
-        if not (level := [child for children in inner for child in children]):
-            return False
-    return True

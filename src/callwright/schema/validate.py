@@ -10,6 +10,7 @@ import jsonschema_rs
 import msgspec
 
 from callwright.record import Json, Tool
+from callwright.record.memo import Memo
 from callwright.schema.expansion import MOST_STEPS, MOST_SUBSCHEMAS, Circular, Expansion
 from callwright.schema.references import Steps
 
@@ -21,7 +22,9 @@ on the work was hit."""
 
 BACKTRACK_LIMIT = 10_000
 MOST_PROBLEMS = 100
-_CACHED_VALIDATORS = 32_768  # about 8 KB each
+_VALIDATOR_BYTES = 200 << 20
+_LEAST_VALIDATOR = 3000
+_VALIDATOR_BYTES_PER_BYTE = 8
 _SHOWN_CHARS = 80
 _INVALID = "the schema is invalid: "
 _KINDS: dict[str, ProblemKind] = {"type": "type", "enum": "enum", "const": "enum"}
@@ -46,15 +49,14 @@ class Problem:
         return path_of(self.steps)
 
 
-@dataclass(frozen=True, slots=True)
-class _Compiled:
+class _Compiled(msgspec.Struct, frozen=True):
     validator: Any = None
     expansion: Expansion | None = None
     obstacle: Problem | None = None
     """Why there is no validator."""
 
 
-_compiled: dict[int, _Compiled] = {}
+_compiled = Memo[int, _Compiled](_VALIDATOR_BYTES)
 
 
 def schema_problem(tool: Tool) -> str | None:
@@ -112,10 +114,9 @@ def _takes_others(tool: Tool) -> bool:
 
 def _validator(tool: Tool) -> _Compiled:
     if (compiled := _compiled.get(tool.digest)) is None:
-        if len(_compiled) >= _CACHED_VALIDATORS:
-            _compiled.clear()
-        schema = tool.parameters
-        compiled = _compiled[tool.digest] = _compile(schema, msgspec.json.encode(schema))
+        text = msgspec.json.encode(tool.parameters)
+        size = _LEAST_VALIDATOR + _VALIDATOR_BYTES_PER_BYTE * len(text)
+        compiled = _compiled.keep(tool.digest, _compile(tool.parameters, text), size)
     return compiled
 
 
