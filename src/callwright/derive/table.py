@@ -1,5 +1,6 @@
 """Every kind that a build adds, with its default share of the finished set."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from callwright.derive.draw import Maker
@@ -13,6 +14,8 @@ from callwright.derive.kinds import (
     partial_parallel,
     twins,
 )
+from callwright.errors import CallwrightError
+from callwright.record import KINDS as RECORD_KINDS
 
 _LIKE = {"miss_param": "missing_arg", "long_context": "missing_arg"}
 
@@ -54,3 +57,15 @@ _KINDS = (
     Kind("fault_recovery", 0.02, "a call failed; retry, mend it or say so"),
 )
 KINDS = {kind.name: kind for kind in _KINDS}
+"""Plugins change it, so read it when it is needed."""
+
+
+def set_added(added: Iterable[Kind]) -> None:
+    """Make these the kinds that follow the built-in ones."""
+    kinds = {kind.name: kind for kind in _KINDS}
+    for kind in added:
+        if kind.name in kinds or kind.name in RECORD_KINDS:
+            raise CallwrightError(f'another kind is named "{kind.name}".')
+        kinds[kind.name] = kind
+    KINDS.clear()
+    KINDS.update(kinds)

@@ -5,11 +5,9 @@ ever selects among the environments already named there and the built-in ones.
 """
 
 import copy
-import importlib
 import importlib.util
 import inspect
 import random
-import sys
 from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
@@ -19,11 +17,11 @@ from typing import Any, get_type_hints
 from callwright.envs.blueprint import Blueprint
 from callwright.envs.checks import task_problems
 from callwright.envs.functions import Function, read_function
+from callwright.envs.importing import imported, located
 from callwright.envs.tasks import Task, lines
 from callwright.envs.world import World
 from callwright.errors import CallwrightError, RowError, suggest
 from callwright.record import Json, Record
-from callwright.seeding import draw
 
 BUILT_IN = ("bank", "calendar", "files", "shop")
 
@@ -36,10 +34,8 @@ def load_environment(spec: str) -> Blueprint:
     source, colon, member = spec.rpartition(":")
     if not (colon and member.isidentifier()):  # the colon of a Windows drive is no separator
         source, member = spec, ""
-    if source.endswith(".py"):
-        source = str(Path(source).expanduser().absolute())
     try:
-        return _load(source, member)
+        return _load(located(source), member)
     except CallwrightError as error:
         raise CallwrightError(f'environment "{spec}": {error}') from error.__cause__
 
@@ -104,33 +100,12 @@ def _load(source: str, member: str) -> Blueprint:
 
 
 def _import(source: str) -> ModuleType:
-    if source.endswith(".py") and not Path(source).is_file():
-        raise CallwrightError(f"there is no file {source}")
-    try:
-        if source.endswith(".py"):
-            return _import_file(Path(source))
-        prefix = "callwright.envs.worlds." if source in BUILT_IN else ""
-        return importlib.import_module(prefix + source)
-    except (Exception, SystemExit) as error:
-        if isinstance(error, ModuleNotFoundError) and f"{source}.".startswith(f"{error.name}."):
-            raise CallwrightError(
-                "it is not a built-in environment, an importable module or a path ending in .py. "
-                + suggest(source, BUILT_IN)
-            ) from None
-        raise CallwrightError(f"importing it failed: {type(error).__name__}: {error}") from error
-
-
-@cache
-def _import_file(path: Path) -> ModuleType:
-    # A name of its own keeps a user's calendar.py from taking the standard module's place.
-    spec = importlib.util.spec_from_file_location(f"_world_{draw(0, path):x}", path)
-    assert spec is not None and spec.loader is not None
-    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    sys.path.append(str(path.parent))
-    try:
-        spec.loader.exec_module(module)
-    finally:
-        sys.path.remove(str(path.parent))
+    module = imported(f"callwright.envs.worlds.{source}" if source in BUILT_IN else source)
+    if module is None:
+        raise CallwrightError(
+            "it is not a built-in environment, an importable module or a path ending in .py. "
+            + suggest(source, BUILT_IN)
+        )
     return module
 
 

@@ -1,19 +1,20 @@
-"""The dataset card of a hub folder. It states only what was counted in the files."""
+"""The dataset card of a hub folder. It states what was counted, in the files or by their build."""
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterator, Mapping
 
 import yaml
 
+from callwright.export.markdown import NON_COMMERCIAL, table, text
 from callwright.export.parquet import JSON_COLUMNS
+from callwright.export.rebuilding import RECIPE, SUMS, Build
 from callwright.record import FORMAT_VERSION
 
 DataFiles = Mapping[tuple[str, str], tuple[str, int]]
 """The path and the number of rows of each configuration and split."""
 
-_MARKUP = re.compile(r"[^\w ,/+-]|_")
-_NON_COMMERCIAL = re.compile(r"\bnc\b|non-?commercial", re.IGNORECASE)
+_SIZES = ("n<1K", "1K<n<10K", "10K<n<100K", "100K<n<1M", "1M<n<10M", "10M<n<100M", "100M<n<1B")
 # The hub refuses a card whose licence is not one of its own identifiers.
 _HUB_LICENCE = re.compile(
     r"apache-2\.0|mit|bsd-[23]-clause|cc0-1\.0|cc-by(-nc)?(-sa|-nd)?-4\.0|odc-by|odbl|unlicense"
@@ -22,17 +23,23 @@ _HUB_LICENCE = re.compile(
 
 
 def card(
-    name: str, files: DataFiles, sources: Counter[tuple[str, str | None]], kinds: Counter[str]
+    name: str,
+    files: DataFiles,
+    sources: Counter[tuple[str, str | None]],
+    kinds: Counter[str],
+    build: Build | None,
 ) -> str:
     licences = sorted({licence or "" for _, licence in sources})
     total = sum(rows for _, rows in files.values())
+    name = build.stats.name if build else name
+    header = _header(name, total, files, licences)
     sections = [
-        f"---\n{yaml.safe_dump(_header(files, licences), sort_keys=False)}---",
-        f"# {_text(name)}",
+        f"---\n{yaml.safe_dump(header, sort_keys=False)}---",
+        f"# {text(name)}",
         f"{total:,} tool-calling records, written by Callwright (record format {FORMAT_VERSION}).",
-        _table(("Configuration", "Split", "Rows"), ((*k, n) for k, (_, n) in files.items())),
+        table(("Configuration", "Split", "Rows"), ((*k, n) for k, (_, n) in files.items())),
         "## Sources and licences",
-        _table(
+        table(
             ("Source", "Licence", "Rows"),
             (
                 (source, licence or "not stated", n)
@@ -42,11 +49,14 @@ def card(
     ]
     if "" in licences:
         sections.append("Some sources state no licence here. Check their terms before use.")
-    if restricted := [_text(licence) for licence in licences if _NON_COMMERCIAL.search(licence)]:
+    if restricted := [text(licence) for licence in licences if NON_COMMERCIAL.search(licence)]:
         sections.append(f"**Some rows may not be used commercially** ({', '.join(restricted)}).")
     sections += [
         "## Kinds",
-        _table(("Kind", "Rows"), kinds.most_common()),
+        table(("Kind", "Rows"), kinds.most_common()),
+        *(_making(build) if build else ()),
+        "## Contamination",
+        _contamination(build),
         "## Use",
         f"These columns hold JSON text, which keeps every value exact: "
         f"{', '.join(f'`{column}`' for column in JSON_COLUMNS)}. A null means that the row has "
@@ -59,8 +69,56 @@ def card(
         "So do not hand `tools` and `messages` straight to a chat template: it would show a tool "
         "before its turn, and ignore the style. In a copy of this folder, this applies them all:",
         _example(files),
+        *(_rebuilding(build) if build else ()),
     ]
     return "\n\n".join(sections) + "\n"
+
+
+def _making(build: Build) -> Iterator[str]:
+    rows = build.stats.rows
+    yield "## How it was made"
+    yield (
+        f"Of {rows.get('read', 0):,} source rows, {rows.get('kept', 0):,} were kept. Rules and "
+        f"model-written templates made {rows.get('derived', 0):,} more rows, from them or from "
+        f"executable environments, and {rows['pairs']:,} preference pairs from `train`. Their "
+        "labels were checked by program. No group lies in two splits, and no tool that "
+        "`test_novel` calls appears in `train`. The tables above count the pairs too."
+    )
+    yield table(
+        ("Stage", "Rows in", "Rejected"),
+        (
+            (s.stage, s.rows, ", ".join(f"{why} {n:,}" for why, n in s.rejected.items()) or "none")
+            for s in build.stats.funnel
+        ),
+    )
+
+
+def _contamination(build: Build | None) -> str:
+    if build is None:
+        return "These files came with no record of a comparison with any benchmark."
+    said = []
+    if found := build.stats.contamination:
+        names = ", ".join(dict.fromkeys(text(given.source) for given in found.against))
+        said.append(
+            f"The source rows were compared with {names}, and {found.removed:,} were removed for "
+            "overlap. Overlap with any other benchmark was not looked for."
+        )
+    if excluded := build.stats.excluded:
+        said.append(f"{excluded.removed:,} rows were removed to keep a bench's tasks unseen.")
+    return " ".join(said) or "The rows were not compared with any benchmark."
+
+
+def _rebuilding(build: Build) -> Iterator[str]:
+    yield "## Rebuilding"
+    yield f"Copy `{RECIPE}` and `{SUMS}` to a new folder, and put these files beside them:"
+    yield table(("File", "SHA-256"), build.needs)
+    if build.code:
+        names = ", ".join(map(text, build.code))
+        yield f"**The recipe runs Python from {names}**, which this dataset does not include."
+    versions = (f"{text(name)} {text(number)}" for name, number in build.stats.versions.items())
+    yield f"With {', '.join(versions)}, this makes the same rows and checks every byte:"
+    yield f"```sh\ncallwright build {RECIPE} -o out\ncd out && sha256sum -c ../{SUMS}\n```"
+    yield f"```toml\n{build.recipe}```"
 
 
 def _example(files: DataFiles) -> str:
@@ -73,36 +131,20 @@ def _example(files: DataFiles) -> str:
     )
 
 
-def _header(files: DataFiles, licences: list[str]) -> dict[str, object]:
+def _header(name: str, rows: int, files: DataFiles, licences: list[str]) -> dict[str, object]:
     configs: dict[str, list[dict[str, str]]] = {}
     for (config, split), (path, _) in files.items():
         configs.setdefault(config, []).append({"split": split, "path": path})
+    # A row made from two sources is under both of their licences.
+    each = (part.lower() for licence in licences for part in licence.split(" AND "))
     known = sorted(
-        {
-            "unknown" if not name else name if _HUB_LICENCE.fullmatch(name) else "other"
-            for name in map(str.lower, licences)
-        }
+        {"unknown" if not id else id if _HUB_LICENCE.fullmatch(id) else "other" for id in each}
     )
     return {
+        "pretty_name": " ".join(name.split()),
         "license": known[0] if len(known) == 1 else known,
         "task_categories": ["text-generation"],
         "tags": ["function-calling", "tool-use"],
-        "configs": [{"config_name": name, "data_files": data} for name, data in configs.items()],
+        "size_categories": [_SIZES[min(max(len(str(rows)) - 3, 0), len(_SIZES) - 1)]],
+        "configs": [{"config_name": key, "data_files": data} for key, data in configs.items()],
     }
-
-
-def _table(header: tuple[str, ...], rows: Iterable[tuple[object, ...]]) -> str:
-    cells = ([f"{v:,}" if isinstance(v, int) else _text(str(v)) for v in row] for row in rows)
-    lines = [list(header), ["---"] * len(header), *cells]
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
-
-
-def _text(text: str) -> str:
-    """Text from the data, with whatever Markdown or HTML could act on as a character reference."""
-
-    def spelled(found: re.Match[str]) -> str:
-        before, after = text[: found.start()][-1:], text[found.end() :][:1]
-        inside_word = found[0] in "._:" and before.isalnum() and after.isalnum()
-        return found[0] if inside_word else f"&#{ord(found[0])};"
-
-    return _MARKUP.sub(spelled, text)

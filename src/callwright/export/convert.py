@@ -20,6 +20,7 @@ from callwright.errors import CallwrightError, InputWarning
 from callwright.export import parquet, runs
 from callwright.export.base import Batch, Writer
 from callwright.export.batches import Account, Survey, changes_path, survey, write_batch
+from callwright.export.rebuilding import BUILD_FILES
 from callwright.export.selection import by_reward
 from callwright.export.table import by_name
 from callwright.export.targets.hub import split_of
@@ -27,8 +28,6 @@ from callwright.files.output import scratch, sibling
 from callwright.files.paths import Inputs, PathLike, as_list
 
 CHANGES_VERSION = 1
-
-_BUILD_SPLITS = ("train", "val", "test", "test_novel")
 
 
 @dataclass(frozen=True, slots=True)
@@ -127,7 +126,7 @@ def _files_for(writer: Writer, inputs: Inputs) -> list[str]:
         elif writer.rules.trains == "pair":
             files.append(str(pairs))
         elif writer.keeps_splits:
-            paths = [*(folder / f"{split}.jsonl" for split in _BUILD_SPLITS), pairs]
+            paths = [folder / name for name in BUILD_FILES]
             files += [str(path) for path in paths if path.is_file() and path.stat().st_size]
         else:
             files.append(given)

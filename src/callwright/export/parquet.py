@@ -32,25 +32,29 @@ JSON_COLUMNS = (
 _decode_lines = msgspec.json.Decoder(Line).decode_lines
 
 
+def arrow_table(lines: Sequence[Line]) -> Any:
+    arrow = require("pyarrow", "parquet", "Writing Parquet")
+    columns: dict[str, list[Any]] = {VERSION_KEY: [FORMAT_VERSION] * len(lines)}
+    for key in TEXT_COLUMNS:
+        columns[key] = [msgspec.json.decode(row[key]) if key in row else None for row in lines]
+    for key in JSON_COLUMNS:
+        columns[key] = [bytes(row[key]) if key in row else None for row in lines]
+    types = [(key, arrow.int64() if key == VERSION_KEY else arrow.string()) for key in columns]
+    return arrow.table(columns, schema=arrow.schema(types))
+
+
 class Table:
     """A Parquet file being written, a row group at a time."""
 
     def __init__(self, out: IO[bytes] | Path) -> None:
-        self._arrow = require("pyarrow", "parquet", "Writing Parquet")
-        texts = [(name, self._arrow.string()) for name in (*TEXT_COLUMNS, *JSON_COLUMNS)]
-        self._schema = self._arrow.schema([(VERSION_KEY, self._arrow.int64()), *texts])
+        schema = arrow_table([]).schema
         parquet = require("pyarrow.parquet", "parquet", "Writing Parquet")
-        self._writer = parquet.ParquetWriter(out, self._schema, compression="zstd")
+        self._writer = parquet.ParquetWriter(out, schema, compression="zstd")
         self.rows = 0
 
     def add(self, lines: Sequence[Line]) -> None:
-        columns: dict[str, list[Any]] = {VERSION_KEY: [FORMAT_VERSION] * len(lines)}
-        for key in TEXT_COLUMNS:
-            columns[key] = [msgspec.json.decode(row[key]) if key in row else None for row in lines]
-        for key in JSON_COLUMNS:
-            columns[key] = [bytes(row[key]) if key in row else None for row in lines]
         if lines:
-            self._writer.write_table(self._arrow.table(columns, schema=self._schema))
+            self._writer.write_table(arrow_table(lines))
         self.rows += len(lines)
 
     def close(self) -> None:

@@ -1,5 +1,7 @@
 """Every target that can be written."""
 
+from collections.abc import Iterable
+
 from callwright.errors import CallwrightError, suggest
 from callwright.export.base import Writer
 from callwright.export.targets import (
@@ -20,7 +22,7 @@ from callwright.export.targets import (
     trl,
 )
 
-WRITERS: tuple[Writer, ...] = (
+_BUILT_IN = (
     records.WRITER,
     hub.WRITER,
     openai.WRITER,
@@ -39,6 +41,16 @@ WRITERS: tuple[Writer, ...] = (
     dcagent.WRITER,
     harbor.WRITER,
 )
+WRITERS = list(_BUILT_IN)
+
+
+def set_added(added: Iterable[Writer]) -> None:
+    """Make these the user's targets."""
+    writers = [*_BUILT_IN, *added]
+    names = [name for writer in writers for name in (writer.name, *writer.aliases)]
+    if taken := next((name for name in names if names.count(name) > 1), None):
+        raise CallwrightError(f'another format that is written is named "{taken}".')
+    WRITERS[:] = writers
 
 
 def by_name(name: str) -> Writer:

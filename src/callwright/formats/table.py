@@ -1,5 +1,6 @@
 """Every format that can be read, and which one a row is in."""
 
+from collections.abc import Iterable
 from functools import lru_cache
 
 from callwright.errors import CallwrightError, suggest
@@ -40,8 +41,10 @@ __all__ = [
     "FORMATS",
     "by_name",
     "detect",
+    "detect_built_in",
     "is_by_column",
     "is_companion",
+    "set_added",
     "why_unknown",
 ]
 
@@ -51,7 +54,7 @@ BY_COLUMN = (
 )
 
 # A row belongs to the first format that claims it, so the particular precede the general.
-FORMATS: tuple[Format, ...] = (
+_BUILT_IN: tuple[Format, ...] = (
     native.FORMAT,
     when2call.TEST,
     bfcl.FORMAT,
@@ -92,6 +95,7 @@ FORMATS: tuple[Format, ...] = (
     glaive.FORMAT,
     predictions.FORMAT,
 )
+FORMATS = list(_BUILT_IN)
 _BY_NAME = {known.name: known for known in FORMATS}
 # What `convert --to` calls these formats, and the names of datasets that are in them.
 _ALIASES = {
@@ -108,6 +112,18 @@ _ALIASES = {
     "button": "buttoninstruct",
 }
 _MEANT = {alias: name for name, aliases in _ALIASES.items() for alias in aliases.split()}
+
+
+def set_added(added: Iterable[Format]) -> None:
+    """Make these the user's formats. They claim a row before any other but the record file."""
+    formats = [_BUILT_IN[0], *added, *_BUILT_IN[1:]]
+    names = [*(known.name for known in formats), *_MEANT]
+    if taken := next((name for name in names if names.count(name) > 1), None):
+        raise CallwrightError(f'another format that is read is named "{taken}".')
+    FORMATS[:] = formats
+    _BY_NAME.clear()
+    _BY_NAME.update({known.name: known for known in formats})
+    _with_keys.cache_clear()
 
 
 def by_name(name: str) -> Format:
@@ -133,10 +149,16 @@ def is_by_column(row: Json) -> bool:
 
 def detect(row: Json) -> Format | None:
     """Each row is judged alone, so a file may mix formats and no sample can mislead."""
-    for known in _with_keys(tuple([key for key, value in row.items() if value is not None])):
+    for known in _with_keys(_filled(row)):
         if known.detect is None or known.detect(row):
             return known
     return None
+
+
+def detect_built_in(row: Json) -> Format | None:
+    """For a row that a user's reader gave, which that reader must not be handed again."""
+    fitting = (known for known in _with_keys(_filled(row)) if known in _BUILT_IN)
+    return next((known for known in fitting if known.detect is None or known.detect(row)), None)
 
 
 def why_unknown(row: Json) -> str:
@@ -153,6 +175,10 @@ def why_unknown(row: Json) -> str:
     return f'{problem}; {close[0].name} rows also need "{min(close[0].keys - present)}"'
 
 
+def _filled(row: Json) -> tuple[str, ...]:
+    return tuple([key for key, value in row.items() if value is not None])
+
+
 @lru_cache(maxsize=256)
 def _with_keys(keys: tuple[str, ...]) -> tuple[Format, ...]:
-    return tuple(known for known in FORMATS if known.keys.issubset(keys))
+    return tuple(known for known in FORMATS if known.keys and known.keys.issubset(keys))

@@ -1,6 +1,8 @@
 """What a build should do. ``docs/build.md`` describes each key."""
 
 import tomllib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -13,6 +15,7 @@ from callwright.curate.splitting import SplitSizes
 from callwright.derive.table import KINDS
 from callwright.envs import BUILT_IN
 from callwright.errors import CallwrightError, suggest
+from callwright.plugins.loading import use_from
 
 RECIPE_VERSION = 1
 
@@ -79,6 +82,8 @@ class Recipe(Struct, frozen=True, kw_only=True):
     environments: tuple[str, ...] = BUILT_IN
     exclude: tuple[str, ...] = ()
     """Folders that ``bench`` wrote."""
+    plugins: tuple[str, ...] = ()
+    """Files, modules or installed plugins with your own rules, formats and kinds."""
     splits: SplitSizes = SplitSizes()
     dedup: DedupSettings = DedupSettings()
     decontaminate: Decontamination = Decontamination()
@@ -118,35 +123,53 @@ _TABLES: dict[str, type[Struct]] = {
 }
 
 
-def load_recipe(path: Path) -> Recipe:
-    """Raises ``CallwrightError`` with the file, the key and the way to mend it."""
+@contextmanager
+def open_recipe(path: Path) -> Iterator[Recipe]:
+    """The recipe, with its plugins in force until the block ends.
+
+    Raises ``CallwrightError`` with the file, the key and the way to mend it.
+    """
+    with ExitStack() as stack:
+        try:
+            table = _table(path)
+            # Its shares may name the kinds that they add.
+            names = msgspec.convert(table, _Plugins).plugins
+            stack.enter_context(use_from(path.parent, *names))
+            _check_keys(table, Recipe, "")
+            recipe = msgspec.convert(table, Recipe)
+        except msgspec.ValidationError as error:
+            raise CallwrightError(f"{path}: {str(error).replace('$.', '')}") from None
+        except CallwrightError as error:
+            raise CallwrightError(f"{path}: {error}") from error.__cause__
+        yield recipe
+
+
+class _Plugins(Struct):
+    plugins: tuple[str, ...] = ()
+
+
+def _table(path: Path) -> dict[str, Any]:
+    """The file's keys, with the short ways of writing them spelt out."""
     try:
         data = path.read_bytes()
         text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
         table = tomllib.loads(text)
-        if table.get("version", RECIPE_VERSION) != RECIPE_VERSION:
-            raise CallwrightError(
-                f"This is a version {table['version']!r} recipe, and this release reads version "
-                f"{RECIPE_VERSION}. Upgrade callwright."
-            )
-        _check_keys(table, Recipe, "")
-        if isinstance(table.get("sources"), list):
-            table["sources"] = [{"path": s} if isinstance(s, str) else s for s in table["sources"]]
-        if isinstance(table.get("exclude"), str):
-            table["exclude"] = [table["exclude"]]
-        if isinstance(section := table.get("decontaminate"), dict) and isinstance(
-            section.get("against"), str
-        ):
-            section["against"] = [section["against"]]
-        return msgspec.convert(table, Recipe)
     except FileNotFoundError:
-        raise CallwrightError(f"{path}: no such recipe. `callwright init` writes one.") from None
+        raise CallwrightError("no such recipe. `callwright init` writes one.") from None
     except (tomllib.TOMLDecodeError, UnicodeDecodeError, RecursionError) as error:
-        raise CallwrightError(f"{path}: not valid TOML: {error}") from None
-    except msgspec.ValidationError as error:
-        raise CallwrightError(f"{path}: {str(error).replace('$.', '')}") from None
-    except CallwrightError as error:
-        raise CallwrightError(f"{path}: {error}") from None
+        raise CallwrightError(f"not valid TOML: {error}") from None
+    if table.get("version", RECIPE_VERSION) != RECIPE_VERSION:
+        raise CallwrightError(
+            f"This is a version {table['version']!r} recipe, and this release reads version "
+            f"{RECIPE_VERSION}. Upgrade callwright."
+        )
+    if isinstance(table.get("sources"), list):
+        table["sources"] = [{"path": s} if isinstance(s, str) else s for s in table["sources"]]
+    lists = ((table, "exclude"), (table, "plugins"), (table.get("decontaminate"), "against"))
+    for section, key in lists:
+        if isinstance(section, dict) and isinstance(section.get(key), str):
+            section[key] = [section[key]]
+    return table
 
 
 def _check_keys(table: dict[str, Any], shape: type[Struct], where: str) -> None:

@@ -30,6 +30,7 @@ name = "{defaults.name}"
 seed = {defaults.seed}
 pairs = {defaults.pairs}  # preference pairs, as a fraction of the train rows
 environments = {environments}  # add your own: "my_tools.py"
+# plugins = ["house.py"]  # your own rules, formats and kinds
 # max_tools = 8  # the most tools that a row offers; the look-alikes are kept
 # exclude = ["bench/"]  # keep out the prompts and held-out tools of a `callwright bench`
 

@@ -1,6 +1,8 @@
 """Every rule, by code. A rule joins by being defined in one of these modules."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import lru_cache
+from typing import ParamSpec, TypeVar, cast
 
 from callwright.auditing.rule import Rule
 from callwright.auditing.rules import (
@@ -15,6 +17,9 @@ from callwright.auditing.rules import (
     tools,
 )
 from callwright.errors import CallwrightError, suggest
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 FAMILIES = {
     "READ": "Reading",
@@ -34,7 +39,32 @@ def _order(rule: Rule) -> tuple[int, str]:
 
 
 _DEFINED = (v for module in _MODULES for v in vars(module).values() if isinstance(v, Rule))
-RULES = {rule.code: rule for rule in sorted(_DEFINED, key=_order)}
+_BUILT_IN = {rule.code: rule for rule in sorted(_DEFINED, key=_order)}
+RULES = dict(_BUILT_IN)
+"""Plugins change it, so whatever is worked out from it is kept with ``per_rule_set``."""
+_cache_clearers: list[Callable[[], None]] = []
+
+
+def per_rule_set(function: Callable[P, T]) -> Callable[P, T]:
+    """Cache a function's results until ``RULES`` changes."""
+    cached = lru_cache(maxsize=8)(function)
+    _cache_clearers.append(cached.cache_clear)
+    return cast(Callable[P, T], cached)
+
+
+def set_added(added: Iterable[Rule]) -> None:
+    """Make these the rules that follow the built-in ones."""
+    rules = dict(_BUILT_IN)
+    for new in added:
+        if new.code[:-3] in FAMILIES:
+            raise CallwrightError(f"{new.code}: the prefix is Callwright's own. Choose another.")
+        if any(new.code == old.code or new.name == old.name for old in rules.values()):
+            raise CallwrightError(f"{new.code} {new.name}: another rule has that code or name.")
+        rules[new.code] = new
+    RULES.clear()
+    RULES.update(rules)
+    for clear in _cache_clearers:
+        clear()
 
 
 def matching(word: str) -> list[Rule]:

@@ -9,7 +9,10 @@ from pathlib import Path
 from callwright.errors import CallwrightError, require
 from callwright.export.base import Batch, Save, Writer, result_folder
 from callwright.export.parquet import Line, Table, lines_of
+from callwright.export.rebuilding import RECIPE, SUMS, Build, build_of
 from callwright.files.paths import PathLike, stem
+
+MARKER = ".callwright-hub"
 
 _SPLITS = ("train", "val", "validation", "dev", "test", "test_novel")
 _SPLIT_IN_NAME = re.compile(
@@ -25,14 +28,25 @@ def split_of(file: str) -> str:
     return path.parent.name if path.parent.name in _SPLITS else "train"
 
 
+def is_own(path: str) -> bool:
+    """Whether a path inside a hub folder is one that an export may write."""
+    data = (_path(config, split) for config in ("default", "pairs") for split in _SPLITS)
+    return path in ("README.md", RECIPE, SUMS, *data)
+
+
 @contextmanager
 def store(output: PathLike, inputs: Sequence[Path]) -> Iterator[Save]:
     require("pyarrow", "parquet", "Writing a hub folder")
+    path = Path(output).resolve()
     with result_folder(output, "hub", inputs) as folder:
-        yield lambda batches: _save(batches, folder, Path(output).resolve().name)
+        yield lambda batches: _save(batches, folder, path.name, build_of(batches, inputs))
+        is_stale = (path / SUMS).is_file() and not (folder / SUMS).exists()
+    if is_stale:  # an earlier export's, which would now vouch for other rows
+        (path / SUMS).unlink()
+        (path / RECIPE).unlink(missing_ok=True)
 
 
-def _save(batches: Sequence[Batch], folder: Path, name: str) -> None:
+def _save(batches: Sequence[Batch], folder: Path, name: str, build: Build | None) -> None:
     from callwright.export.card import card
 
     (folder / "data").mkdir()
@@ -55,7 +69,10 @@ def _save(batches: Sequence[Batch], folder: Path, name: str) -> None:
     files = {key: (_path(*key), tables[key].rows) for key in order}
     sources = sum((batch.sources for batch in batches), Counter[tuple[str, str | None]]())
     kinds = sum((batch.kinds for batch in batches), Counter[str]())
-    (folder / "README.md").write_bytes(card(name, files, sources, kinds).encode())
+    (folder / "README.md").write_bytes(card(name, files, sources, kinds, build).encode())
+    if build:
+        (folder / RECIPE).write_bytes(build.recipe.encode())
+        (folder / SUMS).write_bytes(build.sums.encode())
 
 
 def _path(config: str, split: str) -> str:

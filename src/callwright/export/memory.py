@@ -1,0 +1,131 @@
+"""Rows in memory: as an input to any verb, to a file, and to and from ``datasets``."""
+
+import os
+import re
+import shutil
+import tempfile
+import weakref
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from callwright.dataset.reading import read
+from callwright.dataset.rejects import Reject
+from callwright.errors import CallwrightError, RowError, require
+from callwright.export import parquet
+from callwright.export.convert import ConvertResult, convert
+from callwright.export.exact import exact_line
+from callwright.files.parquet import Batch
+from callwright.files.paths import PathLike
+from callwright.record import Json, Record
+
+Rows = Iterable[Record | Json]
+
+_BATCH_ROWS = 1024
+_decode_line = msgspec.json.Decoder(parquet.Line).decode
+
+
+class _Spilled(os.PathLike[str]):
+    """A temporary file that lasts as long as this object."""
+
+    def __init__(self, name: str) -> None:
+        folder = tempfile.mkdtemp(prefix="callwright-")
+        weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+        self._path = str(Path(folder, f"{name}.jsonl"))
+
+    def __fspath__(self) -> str:
+        return self._path
+
+    __str__ = __repr__ = __fspath__
+
+
+def in_memory(rows: Rows, name: str = "rows") -> os.PathLike[str]:
+    """Records, dicts in any readable format, or a ``datasets.Dataset``, as an input for any verb.
+
+    They are copied to a temporary file, which lasts as long as the result. ``name`` is their source
+    in counts and cards. A value that JSON would alter, such as NaN or a date, is an error.
+    """
+    if not re.fullmatch(r"\w[\w .+-]{0,99}", name):
+        raise CallwrightError(f"name is a short label such as support-logs, not {name!r}.")
+    spilled = _Spilled(name)
+    with Path(spilled).open("wb") as file:
+        file.writelines(_lines(rows))
+    return spilled
+
+
+def write(rows: Rows, output: PathLike, *, to: str = "records") -> ConvertResult:
+    """Write records, or any rows that ``in_memory`` takes, as ``convert`` would."""
+    return convert(in_memory(rows), output, to=to)
+
+
+def from_dataset(
+    dataset: Any,
+    *,
+    format: str | None = None,
+    tools: PathLike | None = None,
+    on_reject: Callable[[Reject], object] | None = None,
+) -> Iterator[Record]:
+    """``read``, for a ``datasets.Dataset`` or ``IterableDataset`` in any readable format."""
+    return read(in_memory(dataset, "dataset"), format=format, tools=tools, on_reject=on_reject)
+
+
+def to_dataset(records: Iterable[Record]) -> Any:
+    """A ``datasets.Dataset`` with the columns of a hub folder, which ``from_dataset`` reads back.
+
+    ``datasets`` pads objects and rounds numbers, so free-form values are held as JSON text.
+    """
+    datasets = require("datasets", "datasets", "to_dataset")
+    arrow = require("pyarrow", "datasets", "to_dataset")
+    tables, lines = [], []
+    for number, record in enumerate(_each(records), 1):
+        if not isinstance(record, Record):
+            raise CallwrightError(f"row {number} is no Record. Use read(in_memory(rows)) first.")
+        lines.append(_decode_line(_line(number, record)))
+        if len(lines) == _BATCH_ROWS:
+            tables.append(parquet.arrow_table(lines))
+            lines = []
+    return datasets.Dataset(arrow.concat_tables([*tables, parquet.arrow_table(lines)]))
+
+
+def _lines(rows: Any) -> Iterator[bytes]:
+    if _is_plain_dataset(rows):
+        return _stored_lines(rows)
+    return (_line(number, row) for number, row in enumerate(_each(rows), 1))
+
+
+def _each(rows: Any) -> Iterator[Any]:
+    if isinstance(rows, str | os.PathLike):
+        raise CallwrightError(f"{rows} is a path, not rows. Give it to the verb as it is.")
+    if isinstance(rows, dict | Record) or not isinstance(rows, Iterable):
+        raise CallwrightError(
+            f"Expected a list of rows, not one {type(rows).__name__}. Of a DatasetDict, pass one "
+            'split, such as data["train"].'
+        )
+    return iter(rows)
+
+
+def _line(number: int, row: object) -> bytes:
+    try:
+        return exact_line(row)
+    except RowError as error:
+        raise CallwrightError(f"row {number}: {error}.") from None
+
+
+def _is_plain_dataset(rows: Any) -> bool:
+    """Whether these are a Dataset's rows as stored, with no transform that makes others of them."""
+    shown = getattr(rows, "format", None) if hasattr(rows, "with_format") else None
+    return isinstance(shown, dict) and shown.get("type") != "custom"
+
+
+def _stored_lines(dataset: Any) -> Iterator[bytes]:
+    """From the Arrow cells: the library's own decoding of a ``Json`` cell rounds its numbers."""
+    features, first = dataset.features.to_dict(), 1
+    for table in dataset.with_format("arrow").iter(_BATCH_ROWS):
+        for raw in Batch(table, first, features):
+            if raw.fault:
+                raise CallwrightError(f"row {raw.line}: {raw.fault}.")
+            # A Json cell that is passed on undecoded may span lines.
+            yield raw.data.replace(b"\n", b" ") + b"\n"
+        first += len(table)

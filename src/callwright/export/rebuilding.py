@@ -1,0 +1,153 @@
+"""What a hub folder carries of the build that it came from, so that anyone can repeat it."""
+
+import hashlib
+import json
+import re
+import warnings
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from callwright.errors import InputWarning
+from callwright.export.base import Batch
+from callwright.export.portable import Portable
+from callwright.record import Json
+
+RECIPE, SUMS = "recipe.toml", "build.sha256"
+BUILD_FILES = ("train.jsonl", "val.jsonl", "test.jsonl", "test_novel.jsonl", "pairs.jsonl")
+
+_BARE_KEY = re.compile(r"[A-Za-z0-9_-]+")
+
+
+class Input(Struct):
+    file: str
+    source: str
+    sha256: str
+    tools_sha256: str | None = None
+
+
+class Plugin(Struct):
+    name: str
+    sha256: str | None
+
+
+class Contamination(Struct):
+    against: list[Input]
+    removed: int
+
+
+class Excluded(Struct):
+    removed: int
+
+
+class Stage(Struct):
+    stage: str
+    rows: int = msgspec.field(name="in")
+    rejected: dict[str, int]
+
+
+class Split(Struct):
+    kinds: dict[str, int]
+
+
+class Stats(Struct):
+    """The part of ``stats.json`` that a card tells."""
+
+    name: str
+    rows: dict[str, int]
+    funnel: list[Stage]
+    splits: dict[str, Split]
+    versions: dict[str, str]
+    recipe: Json
+    inputs: list[Input]
+    contamination: Contamination | None = None
+    excluded: Excluded | None = None
+    plugins: list[Plugin] = []
+
+
+@dataclass(frozen=True, slots=True)
+class Build:
+    stats: Stats
+    recipe: str
+    """As TOML, with no path or address of the machine that built it."""
+    needs: list[tuple[str, str]]
+    """Each file that the recipe reads, and its SHA-256."""
+    code: list[str]
+    """The plugins and environments of the maker's own, which a rebuild runs."""
+    sums: str
+    """The build's files, as ``sha256sum`` lists them."""
+
+
+def build_of(batches: Sequence[Batch], inputs: Sequence[Path]) -> Build | None:
+    """The build whose files the batches are, all of them and nothing else."""
+    folders = {path.parent for path in inputs}
+    if len(folders) != 1 or not ((folder := folders.pop()) / "stats.json").is_file():
+        return None
+    paths = [folder / name for name in BUILD_FILES]
+    if not all(map(Path.is_file, paths)) or set(inputs) != {p for p in paths if p.stat().st_size}:
+        return None
+    try:
+        stats = msgspec.json.decode((folder / "stats.json").read_bytes(), type=Stats)
+        if _counts_agree(stats, batches):
+            return _described(stats, "".join(f"{_sha256(p)}  {p.name}\n" for p in paths))
+        problem = "the files no longer hold the rows that it counts"
+    except (msgspec.DecodeError, AttributeError, KeyError, TypeError) as error:
+        problem = f"it cannot be read ({error})"
+    note = f"{folder / 'stats.json'}: {problem}, so the card says nothing of the build."
+    warnings.warn(note, InputWarning, stacklevel=1)
+    return None
+
+
+def _counts_agree(stats: Stats, batches: Sequence[Batch]) -> bool:
+    found = {name: Counter[str]() for name in BUILD_FILES}
+    for batch in batches:
+        found[Path(batch.file).name] += batch.kinds
+    return found["pairs.jsonl"].total() == stats.rows["pairs"] and all(
+        found[f"{name}.jsonl"] == Counter(split.kinds) for name, split in stats.splits.items()
+    )
+
+
+def _described(stats: Stats, sums: str) -> Build:
+    portable = Portable(stats.recipe, [plugin.name for plugin in stats.plugins if plugin.sha256])
+    against = stats.contamination.against if stats.contamination else []
+    needs = [(portable.file(given.file), given.sha256) for given in (*stats.inputs, *against)]
+    needs += [(f"the tools of {i.source}", i.tools_sha256) for i in stats.inputs if i.tools_sha256]
+    needs += [
+        (portable.file(p.name), p.sha256 or "none: a function passed in Python")
+        for p in stats.plugins
+    ]
+    recipe = "\n".join(_toml(portable.recipe)) + "\n"
+    return Build(stats, recipe, list(dict.fromkeys(needs)), portable.code, sums)
+
+
+def _toml(table: Json, place: str = "") -> Iterator[str]:
+    def is_table(value: Any) -> bool:
+        return isinstance(value, dict) or (isinstance(value, list) and any(map(is_table, value)))
+
+    # An empty list of environments turns them off, so only what is unset is left out.
+    given = {_key(key): value for key, value in table.items() if value not in (None, {})}
+    yield from (f"{key} = {_value(value)}" for key, value in given.items() if not is_table(value))
+    for key, value in given.items():
+        if isinstance(value, dict):
+            yield from ("", f"[{place}{key}]", *_toml(value, f"{place}{key}."))
+        elif is_table(value):
+            for item in value:
+                yield from ("", f"[[{place}{key}]]", *_toml(item, f"{place}{key}."))
+
+
+def _key(key: str) -> str:
+    return key if _BARE_KEY.fullmatch(key) else _value(key)
+
+
+def _value(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
+
+
+def _sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

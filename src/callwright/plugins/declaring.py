@@ -1,0 +1,110 @@
+"""The extension points. A function's docstring becomes its summary in listings and reports."""
+
+import inspect
+import random
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any, Generic, Literal, ParamSpec, TypeVar, get_args
+
+from callwright.auditing.findings import Severity
+from callwright.errors import CallwrightError
+from callwright.record import Json, Record
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+Faults = Iterable[str | tuple[str, str]] | str | None
+
+_FORMAT_NAME = r"[a-z][a-z0-9]*(-[a-z0-9]+)*"
+_CHAT_KEYS = frozenset({"id", "messages", "tools", "parallel_tool_calls"})
+
+
+@dataclass(frozen=True, eq=False)
+class Extension(Generic[P, R]):
+    """A declared function. It can still be called, as in a test."""
+
+    point: Literal["rule", "reader", "writer", "kind"]
+    name: str
+    function: Callable[P, R]
+    options: Json
+
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
+        return self.function(*args, **kwargs)
+
+    def __str__(self) -> str:
+        return f"{self.point} {self.name}"
+
+    @property
+    def doc(self) -> str:
+        return inspect.getdoc(self.function) or self.name
+
+    @property
+    def summary(self) -> str:
+        return " ".join(self.doc.partition("\n\n")[0].split())
+
+
+def rule(
+    code: str,
+    severity: Severity = "warning",
+    *,
+    on: Literal["record", "tool"] = "record",
+    fix: Callable[[Any], Any] | None = None,
+) -> Callable[[Callable[[Any], Faults]], Extension[[Any], Faults]]:
+    """An audit rule: ``check(record)`` yields a message, or ``(path, message)``, for each fault.
+
+    ``build`` rejects a row under an ``error``. With ``on="tool"`` the check is given each ``Tool``.
+    ``fix`` is given the same value, and returns it mended, or None where that is not safe.
+    """
+    _named(code, r"[A-Z]+\d{3}", 'rule("SHOP001")')
+    if severity not in get_args(Severity) or on not in ("record", "tool"):
+        raise CallwrightError(
+            f'{code}: severity is "error", "warning" or "info", and on is "record" or "tool".'
+        )
+    options = {"severity": severity, "on": on, "fix": fix}
+    return lambda check: Extension("rule", code, check, options)
+
+
+def reader(
+    name: str, *, keys: Iterable[str] = ()
+) -> Callable[[Callable[[Json], Record | Json]], Extension[[Json], Record | Json]]:
+    """A format to read: ``read(row)`` returns a ``Record``, or a dict in any built-in format.
+
+    A row that has all of ``keys`` is detected. With no keys, the format must be asked for.
+    """
+    _named(name, _FORMAT_NAME, 'reader("shop-log")')
+    marks = frozenset([keys] if isinstance(keys, str) else keys)
+    if marks and marks <= _CHAT_KEYS:
+        raise CallwrightError(
+            f"{name}: every chat row has those keys. Add one that only your rows have, or give "
+            f"none and pass --from {name}."
+        )
+    return lambda read: Extension("reader", name, read, {"keys": sorted(marks)})
+
+
+def writer(name: str) -> Callable[[Callable[[Record], Json]], Extension[[Record], Json]]:
+    """A format to write as JSON Lines: ``write(record)`` returns the row."""
+    _named(name, _FORMAT_NAME, 'writer("shop-log")')
+    return lambda write: Extension("writer", name, write, {})
+
+
+_Make = Callable[[Record, random.Random], Record | None]
+
+
+def kind(
+    name: str, *, share: float = 0.02
+) -> Callable[[_Make], Extension[[Record, random.Random], Record | None]]:
+    """A kind of example: ``make(record, rng)`` returns a changed copy of a source row, or None.
+
+    ``share`` is its part of the finished set, unless the recipe's ``[shares]`` gives another.
+    """
+    _named(name, r"[a-z][a-z0-9_]*", 'kind("lower_case")')
+    if not 0 <= share < 1:
+        raise CallwrightError(f"{name}: share is a fraction of the finished set, not {share}.")
+    return lambda make: Extension("kind", name, make, {"share": share})
+
+
+def _named(name: object, pattern: str, example: str) -> None:
+    if not (isinstance(name, str) and re.fullmatch(pattern, name, re.ASCII)):
+        shown = getattr(name, "__name__", name)
+        raise CallwrightError(f"{shown}: the decorator takes a name like that in @{example}.")

@@ -1,0 +1,64 @@
+"""What the public functions return or pass to a callback, and the parts of a record.
+
+Use them in annotations. Results gain fields from release to release, so do not construct them.
+"""
+
+from callwright.auditing.audit import AuditResult
+from callwright.auditing.findings import Finding
+from callwright.curate.sieve import SieveResult
+from callwright.curate.split import SplitResult
+from callwright.dataset.rejects import Reject
+from callwright.dataset.tools import ToolsResult
+from callwright.envs.tasks import Step
+from callwright.evaluation.compare import Comparison
+from callwright.evaluation.cutting import BenchResult
+from callwright.evaluation.cutting_verify import Verification
+from callwright.evaluation.grading import Scores
+from callwright.evaluation.run import Evaluation
+from callwright.export.convert import ConvertResult
+from callwright.export.push import PushResult
+from callwright.pipeline.build import BuildResult
+from callwright.plugins.declaring import Extension
+from callwright.record import Bench, Environment, Mistake, Origin, Outcome, Repair
+from callwright.render.tokenize import TokenizeResult
+from callwright.reporting.report import ReportResult
+from callwright.reporting.stats import StatsResult
+from callwright.syntax.scan import ParsedCalls
+from callwright.synthesis.estimate import Estimate
+from callwright.synthesis.graph import GraphResult
+from callwright.synthesis.improve import ImproveEstimate, ImproveResult
+from callwright.synthesis.synth import SynthResult
+
+__all__ = [
+    "AuditResult",
+    "Bench",
+    "BenchResult",
+    "BuildResult",
+    "Comparison",
+    "ConvertResult",
+    "Environment",
+    "Estimate",
+    "Evaluation",
+    "Extension",
+    "Finding",
+    "GraphResult",
+    "ImproveEstimate",
+    "ImproveResult",
+    "Mistake",
+    "Origin",
+    "Outcome",
+    "ParsedCalls",
+    "PushResult",
+    "Reject",
+    "Repair",
+    "ReportResult",
+    "Scores",
+    "SieveResult",
+    "SplitResult",
+    "StatsResult",
+    "Step",
+    "SynthResult",
+    "TokenizeResult",
+    "ToolsResult",
+    "Verification",
+]

@@ -1,0 +1,77 @@
+"""The public API only grows. ``surface-0.1.json`` is that of the first release: never edit it."""
+
+import inspect
+import json
+import runpy
+from pathlib import Path
+
+import pytest
+
+import callwright
+
+HERE = Path(__file__).parent
+FIRST = json.loads((HERE / "surface-0.1.json").read_text("utf-8"))
+SURFACE = runpy.run_path(str(HERE / "surface.py"))
+MODULES = (callwright, callwright.envs, callwright.plugins, callwright.types)
+PUBLIC = {name: getattr(module, name) for module in MODULES for name in module.__all__}
+
+
+def breaks(old, new):
+    """What would stop a call that suited the old parameters."""
+    by_position = [p for p in old if not p.startswith("*")]
+    now = {p.lstrip("*").partition("=")[0]: p.lstrip("*") for p in new}
+    found = [
+        p
+        for p, q in zip(by_position, [*new, *[""] * len(old)], strict=False)
+        if p.partition("=")[0] != q.partition("=")[0]
+    ]
+    for parameter in (p.lstrip("*") for p in old):
+        name, has_default, _ = parameter.partition("=")
+        if (kept := now.pop(name, None)) is None or (has_default and kept != parameter):
+            found.append(parameter)
+    return found + [p for p in now.values() if "=" not in p and not p.startswith("...")]
+
+
+@pytest.mark.parametrize(
+    ("new", "broken"),
+    [
+        (["a", "b=1", "*c=2", "*d=3"], False),
+        (["a=0", "b=1", "c=2"], False),
+        (["b=1", "a", "*c=2"], True),
+        (["a", "*b=1", "*c=2"], True),
+        (["a", "b=1", "*c=3"], True),
+        (["a", "b=1"], True),
+        (["a", "b=1", "*c=2", "*d"], True),
+    ],
+)
+def test_the_comparison_tells_growth_from_a_break(new, broken):
+    assert bool(breaks(["a", "b=1", "*c=2"], new)) == broken
+
+
+def test_nothing_of_the_first_release_is_gone_or_changed():
+    now = SURFACE["surface"]()
+    assert FIRST.keys() <= now.keys()
+    lost = {
+        name: sorted(set(old) - set(now[name])) if " " in name else breaks(old, now[name])
+        for name, old in FIRST.items()
+    }
+    assert {name: what for name, what in lost.items() if what} == {}
+
+
+def test_every_type_in_a_public_signature_can_be_imported():
+    functions = [value for value in PUBLIC.values() if inspect.isfunction(value)]
+    hints = [hint for function in functions for hint in function.__annotations__.values()]
+    used = {kind for hint in hints for kind in SURFACE["own_types"](hint)}
+    assert len(used) > 20
+    assert [kind for kind in used if PUBLIC.get(kind.__name__) is not kind] == []
+
+
+def test_every_public_function_says_what_it_does():
+    functions = {name: value for name, value in PUBLIC.items() if inspect.isfunction(value)}
+    assert [name for name, function in functions.items() if not function.__doc__] == []
+
+
+def test_the_guide_names_every_public_name():
+    guide = (HERE.parents[1] / "docs" / "library.md").read_text("utf-8")
+    names = [*callwright.__all__, *callwright.plugins.__all__]
+    assert [name for name in names if f"`{name}" not in guide] == []
