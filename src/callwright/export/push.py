@@ -8,7 +8,7 @@ from typing import Any
 from callwright.errors import CallwrightError
 from callwright.export.targets.hub import MARKER, is_own
 from callwright.files.hub import SCHEME
-from callwright.files.hub import _quiet_hub as quiet_hub
+from callwright.files.hub import quiet_hub as quiet_hub
 from callwright.files.paths import PathLike
 
 _REPO = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)

@@ -52,7 +52,7 @@ def download(address: str, wanted: Callable[[str], bool]) -> Download:
         raise CallwrightError(f"{address}: expected hf://owner/name[@revision][/path].")
     repo, path = match["repo"], (match["path"] or "").strip("/")
     revision = unquote(match["revision"] or "main")
-    hub = _quiet_hub()
+    hub = quiet_hub()
     try:
         listed, fetch = _listing(hub, repo, revision)
         under = [path] if path in listed else sorted(n for n in listed if _is_under(n, path))
@@ -72,7 +72,7 @@ def download(address: str, wanted: Callable[[str], bool]) -> Download:
     )
 
 
-def _quiet_hub() -> Any:
+def quiet_hub() -> Any:
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
     import huggingface_hub
     from huggingface_hub import constants
