@@ -1,4 +1,4 @@
-"""A real MCP server for the tests: ``python mcp_server.py [loop]`` serves on stdio."""
+"""A real MCP server for the tests: ``python mcp_server.py [loop|blank|restart]`` serves on stdio."""
 
 import os
 import sys
@@ -23,15 +23,26 @@ TOOLS = [
 
 
 async def list_tools(_, params):
-    start = int(params.cursor) if params and params.cursor else 0
+    given = params.cursor if params else None
+    start = 2 if given == "" and "blank" in sys.argv else int(given or 0)
     after = 0 if "loop" in sys.argv else start + 2
     cursor = str(after) if after < len(TOOLS) else None
+    if ("blank" in sys.argv and cursor == "2") or ("restart" in sys.argv and cursor is None):
+        cursor = ""
     return types.ListToolsResult(tools=TOOLS[start : start + 2], next_cursor=cursor)
 
 
 async def call_tool(_, params):
     text = types.TextContent(type="text", text=f"{params.arguments['kiln']} is at 640")
-    return types.CallToolResult(content=[text], structured_content={"heat": 640})
+    log = types.TextResourceContents(uri="kiln://log", text="Lit at six")
+    parts = [
+        text,
+        types.EmbeddedResource(type="resource", resource=log),
+        types.ResourceLink(type="resource_link", name="plan", uri="kiln://plan"),
+    ]
+    return types.CallToolResult(
+        content=parts if params.name == "kiln.read_3" else [text], structured_content={"heat": 640}
+    )
 
 
 server = Server("kilns", on_list_tools=list_tools, on_call_tool=call_tool)

@@ -14,7 +14,7 @@ from doc_commands import run_page
 
 import callwright
 from callwright.catalog import load_tools
-from callwright.catalog.live import Result, Server, connect
+from callwright.catalog.live import Result, Server, connect, list_server_tools
 
 pytest.importorskip("mcp")
 
@@ -64,6 +64,12 @@ def test_stdio_gives_every_page_whole(cli, tmp_path, monkeypatch):
     assert tools[4].extras == {"annotations": {"readOnlyHint": True}}
 
 
+@pytest.mark.parametrize("manner", ["blank", "restart"])
+def test_an_empty_cursor_is_followed_unless_the_list_starts_again(manner):
+    listed = list_server_tools(Server(f"{COMMAND} {manner}"))
+    assert [tool["name"] for tool in listed] == NAMES
+
+
 def test_http_takes_its_key_from_the_environment(url, cli, tmp_path):
     out = tmp_path / "t.json"
     ran = cli("tools", "--mcp", url, "--header", "Authorization=MCP_AUTH", "-o", out)
@@ -87,7 +93,8 @@ def test_a_session_calls_tools_and_lets_the_callers_errors_through(url, tmp_path
         assert callwright.tools([], tmp_path / "t.json", mcp=url, headers=headers).written == 5
         async with connect(Server(url, headers)) as session:
             result = await session.call("kiln.read_3", {"kiln": "K1"})
-            assert result == Result("K1 is at 640", False, {"heat": 640})
+            text = "K1 is at 640\nLit at six\n[resource_link kiln://plan]"
+            assert result == Result(text, False, {"heat": 640})
             raise LookupError("mine")
 
     with pytest.raises(LookupError, match="mine"):

@@ -36,6 +36,17 @@ def fields(**properties):
     return {"type": "object", "properties": properties}
 
 
+def test_what_version_3_2_added_is_read(tmp_path):
+    heat = fields(heat={"type": "number"})
+    stream = {"content": {"application/jsonl": {"itemSchema": heat}}}
+    shared = {"required": True, "content": {"application/json": ref("Media")}}
+    purge = {"requestBody": shared, "responses": {"200": stream}}
+    paths = {"/kilns": {"additionalOperations": {"PURGE": purge}}}
+    (tool,) = load_tools(saved(tmp_path, paths, {"Media": {"schema": heat}}))
+    assert (tool.name, tool.extras["openapi"]["method"]) == ("purge_kilns", "PURGE")
+    assert (tool.parameters, tool.output_schema) == (heat, {"type": "array", "items": heat})
+
+
 def test_parameters_and_a_body_become_one_set_of_inputs(tmp_path):
     shelf = fields(
         id={"type": "string"},

@@ -128,6 +128,18 @@ def test_a_csv_column_has_one_kind(tmp_path):
     ]
 
 
+def test_a_header_that_is_not_utf8_keeps_its_bytes_as_escapes(tmp_path):
+    (tmp_path / "t.csv").write_bytes("thème,n\nsea,1\nmarée,2\n".encode("cp1252"))
+    sound, broken = rows(tmp_path / "t.csv")
+    assert sound.decode() == {"th\\xe8me": "sea", "n": 1}
+    assert (broken.fault.reason, broken.fault.path) == ("bad_unicode", "th\\xe8me")
+
+
+def test_digits_and_letters_of_other_scripts_are_text(tmp_path):
+    (tmp_path / "t.csv").write_text("n,flag\n1٣,falſe\n", "utf-8")
+    assert [raw.decode() for raw in rows(tmp_path / "t.csv")] == [{"n": "1٣", "flag": "falſe"}]
+
+
 def test_a_leading_space_is_the_cells_own_unless_the_header_is_padded(tmp_path):
     path = tmp_path / "t.csv"
     path.write_text("n,ask,more\n1, why,[]\nTotal\n", "utf-8")

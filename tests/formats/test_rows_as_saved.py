@@ -146,6 +146,38 @@ def test_a_reply_that_kto_marks_as_unwanted_is_not_learnt(read, row, key):
     assert read(row | {"tools": [TIDES], key: False}).gold_calls == []
 
 
+def test_ms_swifts_rejected_response_stands_against_the_whole_last_round(read):
+    messages = [ASK, CALLS, turn("tool", "06:10"), turn("assistant", "At 06:10.")]
+    record = read({"tools": [TIDES], "messages": messages, "rejected_response": "At noon."})
+    assert (record.mistake.at, len(record.messages)) == (1, 4)
+
+
+def test_files_beside_the_messages_are_remarked(read):
+    row = {"tools": [TIDES], "messages": [ASK, CALLS], "images": ["chart.png"], "videos": []}
+    record = read(row)
+    assert [(r.code, r.path) for r in record.origin.repairs] == [("media_left_out", "images")]
+    assert record.meta["images"] == ["chart.png"]
+
+
+def test_a_namespace_gives_its_tools_and_a_result_may_name_its_call(read):
+    made = [{"type": "function_call", "name": n, "arguments": "{}"} for n in ("tides", "winds")]
+    result = {"type": "function_call_output", "name": "winds", "output": "Calm"}
+    members = [{"type": "function", "name": name} for name in ("tides", "winds")]
+    space = {"type": "namespace", "name": "sea", "description": "The sea.", "tools": members}
+    record = read({"input": [ASK, *made, result], "tools": [space]})
+    assert [(t.name, t.extras["namespace"]) for t in record.tools] == [
+        ("tides", "sea"),
+        ("winds", "sea"),
+    ]
+    assert record.messages[-1].tool_call_id == record.gold_calls[1].id
+
+
+def test_a_gemini_result_with_a_file_is_not_read_without_it(read):
+    result = {"name": "tides", "response": {}, "parts": [{"inlineData": {"data": "AA=="}}]}
+    reject = read({"contents": [{"role": "user", "parts": [{"functionResponse": result}]}]})
+    assert reject.reason == "unsupported_content"
+
+
 def test_ms_swift_may_give_the_whole_rejected_conversation(read):
     other = [ASK, turn("assistant", "No.")]
     mistake = read({"tools": [TIDES], "messages": [ASK, CALLS], "rejected_messages": other}).mistake

@@ -40,6 +40,11 @@ SYNTAXES = {
     '<｜DSML｜ parameter name="port" string="true">Hull</｜DSML｜ parameter>\n'
     '<｜DSML｜ parameter name="days" string="false">2</｜DSML｜ parameter>\n'
     "</｜DSML｜ invoke>\n</｜DSML｜ calls>",
+    "muse": ' to=tides<|message|><atem:function_calls>\n<atem:invoke name="tides">\n'
+    '<atem:parameter name="port">Hull</atem:parameter>\n<atem:parameter name="days">2'
+    "</atem:parameter>\n</atem:invoke>\n</atem:function_calls><|eot|>",
+    "inkling": '<|message_model|>tides<|content_invoke_tool_json|>{"name":"tides","args":'
+    f"{ARGS}}}<|end_message|><|content_model_end_sampling|>",
     "mistral": f"[TOOL_CALLS]tides[CALL_ID]a1b2c3d4e[ARGS]{ARGS}</s>",
     "deepseek": f"<｜tool▁calls▁begin｜><｜tool▁call▁begin｜>tides<｜tool▁sep｜>{ARGS}"
     "<｜tool▁call▁end｜><｜tool▁calls▁end｜>",
@@ -122,6 +127,10 @@ def test_prose_is_neither_a_call_nor_an_error(text):
     [
         "<tool_call>",
         "<tool_call></tool_call>",
+        "<function= ></function>",
+        "[TOOL_CALLS]\u2003[ARGS]{}",
+        "<|tool_call>call: {}<tool_call|>",
+        "<|channel|>commentary to=functions.<|message|>{}<|call|>",
         '<tool_call>{"arguments": {}}</tool_call>',
         '<tool_call>{"name": "tides", "port": "Hull"}</tool_call>',
         '<tool_call>{"name": "tides", "arguments": [1]}</tool_call>',
@@ -150,6 +159,42 @@ def test_a_broken_call_is_one_error(text):
 def test_a_broken_call_does_not_hide_its_neighbours():
     parsed = parse_calls(f'<tool_call>{{"name": </tool_call><tool_call>{CALL}</tool_call>Done.')
     assert (pairs(parsed), len(parsed.errors), parsed.text) == (HULL, 1, "Done.")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        " to=self<|message|>Hmm.<|eom|><|start|>assistant to=commentary<|message|>Looking.<|eom|>"
+        f"<|start|>assistant{SYNTAXES['muse']}<|start|>assistant to=user<|message|>Invented.",
+        "<|content_thinking|>Hmm.<|end_message|><|message_model|><|content_text|>Looking."
+        f"<|end_message|>{SYNTAXES['inkling']}Invented.",
+    ],
+    ids=["muse", "inkling"],
+)
+def test_headers_tell_reasoning_and_prose_from_calls(text):
+    parsed = parse_calls(text, [TIDES])
+    assert (pairs(parsed), parsed.errors) == (HULL, [])
+    assert (parsed.reasoning, parsed.text) == ("Hmm.", "Looking.")
+
+
+def test_muse_answers_the_user_and_escapes_its_names():
+    parsed = parse_calls(" to=user<|message|>At six.<|eot|>")
+    assert (parsed.calls, parsed.errors, parsed.text) == ([], [], "At six.")
+    text = SYNTAXES["muse"].replace("=tides", "=Ebb & Flow").replace("tides", "Ebb &amp; Flow")
+    parsed = parse_calls(text)
+    assert (pairs(parsed), parsed.text) == ([("Ebb & Flow", HULL[0][1])], "")
+    assert parse_calls(SYNTAXES["muse"].replace("tides", "user")).calls[0].name == "user"
+
+
+def test_inkling_opens_on_the_name_when_the_prompt_holds_the_header():
+    parsed = parse_calls(SYNTAXES["inkling"].removeprefix("<|message_model|>"))
+    assert (pairs(parsed), parsed.text) == (HULL, "")
+
+
+@pytest.mark.parametrize("tools", [None, [TIDES]])
+def test_deepseek_says_which_values_are_text_whatever_the_schema_wants(tools):
+    text = SYNTAXES["dsml"].replace('"true">Hull', '"false">7').replace('"false">2', '"true">2')
+    assert pairs(parse_calls(text, tools)) == [("tides", {"port": 7, "days": "2"})]
 
 
 def test_envelopes_state_their_decision():

@@ -7,13 +7,14 @@ import os
 import re
 import shlex
 import tempfile
+import warnings
 from collections.abc import AsyncIterator, Awaitable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from dataclasses import dataclass, field
 from typing import IO, Any, TypeVar
 
-from callwright.errors import CallwrightError, require
+from callwright.errors import CallwrightError, InputWarning, require
 from callwright.record import Json
 
 T = TypeVar("T")
@@ -72,24 +73,43 @@ class Session:
         seen: set[str | None] = set()
         while len(seen) < MOST_PAGES and cursor not in seen:
             seen.add(cursor)
-            page = await self._reply(self._client.list_tools(cursor=cursor))
-            tools += [
+            try:
+                page = await self._reply(self._client.list_tools(cursor=cursor))
+            except CallwrightError:
+                if cursor != "":
+                    raise
+                message = f"MCP server {self._server.label}: its empty nextCursor gave no page."
+                warnings.warn(message, InputWarning, stacklevel=1)
+                return tools
+            listed = [
                 t.model_dump(mode="json", by_alias=True, exclude_unset=True) for t in page.tools
             ]
-            if not (cursor := page.next_cursor):
+            # An empty cursor is a real one. Older servers mean "the end" by it, and start again.
+            if cursor == "" and listed == tools[: len(listed)]:
+                return tools
+            tools += listed
+            if (cursor := page.next_cursor) is None:
                 return tools
         raise CallwrightError(f"MCP server {self._server.label}: its list of tools never ends.")
 
     async def call(self, name: str, arguments: Json) -> Result:
         """Run a tool. One that fails by its own account gives a result with ``is_error``."""
         reply = await self._reply(self._client.call_tool(name, arguments))
-        texts = [getattr(part, "text", f"[{part.type}]") for part in reply.content]
-        return Result("\n".join(texts), bool(reply.is_error), reply.structured_content)
+        text = "\n".join(map(_text_of, reply.content))
+        return Result(text, bool(reply.is_error), reply.structured_content)
 
     async def _reply(self, request: Awaitable[T]) -> T:
         with self._witness.explaining():
             async with asyncio.timeout(self._server.timeout):
                 return await request
+
+
+def _text_of(part: Any) -> str:
+    """A part of a result as a model could read it. An embedded resource may be text too."""
+    held = getattr(part, "resource", part)
+    if (text := getattr(held, "text", None)) is not None:
+        return str(text)
+    return f"[{part.type} {held.uri}]" if hasattr(held, "uri") else f"[{part.type}]"
 
 
 @asynccontextmanager

@@ -1,4 +1,4 @@
-"""The operations of an OpenAPI 2, 3.0 or 3.1 document, as tools."""
+"""The operations of an OpenAPI 2 or 3 document, as tools."""
 
 import re
 import warnings
@@ -11,6 +11,7 @@ from callwright.catalog.refs import MOST_SCHEMA_BYTES, Schemas, follow
 from callwright.errors import CallwrightError, InputWarning, RowError
 from callwright.files.limits import MOST_DEPTH, is_too_deep
 from callwright.record import Json, Tool
+from callwright.record.loose import as_object
 from callwright.schema import read_tool
 from callwright.schema.spelling import is_schema
 
@@ -47,7 +48,7 @@ def openapi_tools(document: Json, label: str) -> Iterator[Tool | RowError]:
     if version[:1] not in ("2", "3"):
         raise CallwrightError(f"{label}: OpenAPI {version} is not read. Convert it to 2 or 3.")
     reader = _Reader(document)
-    for path, item in _mapping(document.get("paths")).items():
+    for path, item in as_object(document.get("paths")).items():
         if not path.startswith("x-"):
             yield from reader.path_tools(path, item)
         if reader.size > MOST_DOCUMENT_BYTES:
@@ -60,7 +61,7 @@ def openapi_tools(document: Json, label: str) -> Iterator[Tool | RowError]:
     _note(
         label, reader.without_output, f"output schema over {MOST_SCHEMA_BYTES >> 20} MiB, left out"
     )
-    _note(label, [*_mapping(document.get("webhooks"))], "webhook, which no client calls")
+    _note(label, [*as_object(document.get("webhooks"))], "webhook, which no client calls")
 
 
 class _Reader:
@@ -78,14 +79,12 @@ class _Reader:
         except RowError as error:
             yield RowError(error.reason, error.message, path)
             return
-        for method in item:
-            if method.lower() in _METHODS:
-                try:
-                    yield self._tool(
-                        path, method.lower(), item, follow(self._document, item[method])
-                    )
-                except RowError as error:
-                    yield RowError(error.reason, error.message, f"{method.upper()} {path}")
+        operations = {key.lower(): value for key, value in item.items() if key.lower() in _METHODS}
+        for method, node in (operations | as_object(item.get("additionalOperations"))).items():
+            try:
+                yield self._tool(path, method.lower(), item, follow(self._document, node))
+            except RowError as error:
+                yield RowError(error.reason, error.message, f"{method.upper()} {path}")
 
     def _tool(self, path: str, method: str, item: Json, operation: Json) -> Tool:
         name = _free(
@@ -134,7 +133,7 @@ class _Reader:
             if place == "body":
                 body = parameter
             elif place != "header" or name.lower() not in _TRANSPORT_HEADERS:
-                schema = _described(self.requests.convert(_value_schema(parameter)), parameter)
+                schema = _described(self.requests.convert(self._value_schema(parameter)), parameter)
                 yield _Input(
                     name, place, schema, place == "path" or is_true(parameter.get("required"))
                 )
@@ -142,9 +141,9 @@ class _Reader:
             yield from self._body(follow(self._document, body))
 
     def _body(self, body: Json) -> Iterator[_Input]:
-        schema = self.requests.convert(_schema_in(body))
+        schema = self.requests.convert(self._schema_in(body))
         needed, names = is_true(body.get("required")), schema.get("required", [])
-        fields = _mapping(schema.get("properties"))
+        fields = as_object(schema.get("properties"))
         closed = schema.get("additionalProperties") is False
         rules = schema.keys() - _PLAIN_OBJECT - ({"additionalProperties"} if closed else set())
         # Laid out flat, "these fields, if there is a body at all" could not be said.
@@ -156,11 +155,11 @@ class _Reader:
 
     def _output(self, name: str, operation: Json) -> Json | None:
         """The schema of the first success that has one. ``default`` is usually the error."""
-        responses = _mapping(operation.get("responses"))
+        responses = as_object(operation.get("responses"))
         for status in sorted(s for s in responses if s.startswith("2")) or ["default"]:
             response = responses.get(status)
             try:
-                source = _schema_in(follow(self._document, response))
+                source = self._schema_in(follow(self._document, response))
             except RowError:
                 if isinstance(response, dict):
                     self.responses.unresolved[str(response.get("$ref"))] = None
@@ -177,11 +176,36 @@ class _Reader:
                 return schema if plain else {"allOf": [schema]}
         return None
 
+    def _value_schema(self, parameter: Json) -> Any:
+        if "schema" in parameter or "content" in parameter:
+            return self._schema_in(parameter)
+        return _without_transport(parameter)
 
-def _value_schema(parameter: Json) -> Any:
-    if "schema" in parameter or "content" in parameter:
-        return _schema_in(parameter)
-    return _without_transport(parameter)
+    def _schema_in(self, holder: Json) -> Any:
+        """The schema of a body, a response or a parameter. Of several media types, JSON wins."""
+        schemas = {
+            media: _media_schema(follow(self._document, as_object(node)))
+            for media, node in as_object(holder.get("content")).items()
+        }
+        if not schemas:
+            return holder.get("schema")
+
+        def rank(media: str) -> tuple[bool, ...]:
+            kind = media.partition(";")[0].strip()
+            absent = schemas[media] is None
+            return (absent, kind != "application/json", "json" not in kind, "form" not in kind)
+
+        best = min(schemas, key=rank)
+        if schemas[best] is None and "octet-stream" in best:
+            return {"type": "string", "format": "binary"}
+        return schemas[best]
+
+
+def _media_schema(media: Json) -> Any:
+    """OpenAPI 3.2 describes a stream, such as JSON Lines, by one of its items."""
+    if "itemSchema" in media and "schema" not in media:
+        return {"type": "array", "items": media["itemSchema"]}
+    return media.get("schema")
 
 
 def _without_transport(parameter: Json) -> Json:
@@ -190,21 +214,6 @@ def _without_transport(parameter: Json) -> Json:
     if isinstance(out.get("items"), dict):
         out["items"] = _without_transport(out["items"])
     return out
-
-
-def _schema_in(holder: Json) -> Any:
-    """The schema of a body, a response or a parameter. Of several media types, JSON wins."""
-    if not (content := _mapping(holder.get("content"))):
-        return holder.get("schema")
-
-    def rank(media: str) -> tuple[bool, ...]:
-        kind = media.partition(";")[0].strip()
-        described = "schema" in _mapping(content[media])
-        return (not described, kind != "application/json", "json" not in kind, "form" not in kind)
-
-    best = min(content, key=rank)
-    raw = {"type": "string", "format": "binary"} if "octet-stream" in best else None
-    return _mapping(content[best]).get("schema", raw)
 
 
 def _described(schema: Json, holder: Json) -> Json:
@@ -237,10 +246,6 @@ def _note(label: str, names: list[str], what: str) -> None:
     if names:
         more = f" and {len(names) - 3:,} more" if len(names) > 3 else ""
         warnings.warn(f"{label}: {what}: {', '.join(names[:3])}{more}", InputWarning, stacklevel=1)
-
-
-def _mapping(value: Any) -> Json:
-    return value if isinstance(value, dict) else {}
 
 
 def _list(value: Any) -> list[Any]:

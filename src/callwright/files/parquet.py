@@ -13,6 +13,7 @@ import msgspec
 from callwright.errors import CallwrightError, RowError, require
 from callwright.files.limits import CHUNK_BYTES, KEPT_BYTES, MOST_ROW_BYTES, too_large
 from callwright.files.rows import Chunk, RawRow, decode_json
+from callwright.record.loose import as_object
 
 MAGIC = b"PAR1"
 
@@ -92,7 +93,7 @@ def _converter(kind: Any, feature: Any) -> Convert | None:
     """What makes a value of this Arrow type fit for JSON; None if it is fit already."""
     from pyarrow import types
 
-    noted = feature if isinstance(feature, dict) else {}
+    noted = as_object(feature)
     if getattr(kind, "extension_name", "") == "arrow.json" or noted.get("_type") == "Json":
         return _json_cell
     if hasattr(kind, "storage_type"):

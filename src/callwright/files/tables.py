@@ -26,7 +26,9 @@ _MOST_LITERAL_CHARS = 1 << 18
 _NAME = re.compile(r'[^{}\[\]"\t\n\x00]{0,80}')
 _STRUCTURED = re.compile(r"""\s*(?:\[\s*[{\["'\]]|\{\s*["'}])""")
 # No leading zeros, so that "007" stays text.
-_PLAIN_VALUE = re.compile(r"-?(?:0|[1-9]\d{0,99})(?:\.\d+)?(?:[eE][-+]\d\d?)?|(?i:true|false)")
+_PLAIN_VALUE = re.compile(
+    r"-?(?:0|[1-9]\d{0,99})(?:\.\d+)?(?:[eE][-+]\d\d?)?|(?i:true|false)", re.ASCII
+)
 
 Reader = Callable[[str], Any]
 
@@ -50,7 +52,7 @@ def table_layout(head: bytes) -> Layout | None:
 
 def table_rows(text: Text, layout: Layout, label: str) -> Iterator[RawRow]:
     """Each row as a JSON object. Empty cells are left out."""
-    names = [name or f"column_{n}" for n, name in enumerate(layout.header, 1)]
+    names = [_storable(name) or f"column_{n}" for n, name in enumerate(layout.header, 1)]
     if repeated := [name for n, name in enumerate(names) if name in names[:n]]:
         raise CallwrightError(
             f'{label}:{layout.header_line}: two columns are named "{repeated[0]}". Rename one.'
@@ -65,6 +67,11 @@ def table_rows(text: Text, layout: Layout, label: str) -> Iterator[RawRow]:
             yield raw if raw.fault else RawRow(raw.line, _object(names, readers, cells))
         except RowError as fault:
             yield raw._replace(fault=fault)
+
+
+def _storable(name: str) -> str:
+    """A name that is not UTF-8 keeps its odd bytes as escapes."""
+    return name.encode(errors="surrogateescape").decode(errors="backslashreplace")
 
 
 def _layout(text: str, delimiter: str) -> Layout | None:

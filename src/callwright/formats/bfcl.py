@@ -18,18 +18,8 @@ from callwright.formats.values import (
 )
 from callwright.record import Bench, Environment, Json, Message, Record, Tool, replace
 
-_DOCS = {
-    "GorillaFileSystem": "gorilla_file_system",
-    "MathAPI": "math_api",
-    "MessageAPI": "message_api",
-    "TwitterAPI": "posting_api",
-    "TicketAPI": "ticket_api",
-    "TradingBot": "trading_bot",
-    "TravelAPI": "travel_booking",
-    "VehicleControlAPI": "vehicle_control",
-    "WebSearchAPI": "web_search",
-    "MemoryAPI": "memory_kv",
-}
+_AGENTIC = {"WebSearchAPI": "web_search", "MemoryAPI": "memory_kv"}
+"""The classes that have tool files, besides those that the scorer runs."""
 _RENAMED = {"simple": "simple_python", "java": "simple_java", "javascript": "simple_javascript"}
 _IN_ID = re.compile(r"([a-z_]+?)_\d+(?:-[\w-]+)?")
 _IN_FILE_NAME = re.compile(r"BFCL_v\d+_([a-z_]+)\.")
@@ -123,9 +113,11 @@ def _with_backends(
 
 
 def _documented(name: str, context: Context) -> list[Json]:
-    if name not in _DOCS:
+    from callwright.scoring.bfcl.tasks import BACKENDS  # no other format needs the scorer loaded
+
+    if (stem := BACKENDS.get(name) or _AGENTIC.get(name)) is None:
         raise RowError("no_tools", f'BFCL has no class "{name}"', "involved_classes")
-    beside = context.path.parent / "multi_turn_func_doc" / f"{_DOCS[name]}.json"
+    beside = context.path.parent / "multi_turn_func_doc" / f"{stem}.json"
     if (path := companions.find(beside)) is None:
         raise RowError("no_tools", f"the tools of {name} belong in {beside}, which is not there")
     return companions.load(path, list)

@@ -11,10 +11,11 @@ from callwright.formats.messages import join_reply, read_messages, read_turn
 from callwright.formats.prompts import listed_functions, tools_from_prompt
 from callwright.formats.turns import as_context, read_calls
 from callwright.formats.values import first_of
-from callwright.record import Json, Message, Record, Tool
+from callwright.record import Json, Message, Record, Repair, Tool
 
 CHAT_KEYS = ("tools", "functions", "system", "tool_calls", "function_call")
 _OTHER_TOOL_KEYS = ("available_tools", "tool_definitions", "tool_schemas", "tools_json")
+_MEDIA, _MEDIA_KEYS = "media_left_out", ("images", "videos", "audios")
 _GLAIVE = "access to the following functions. Use them if required"
 
 
@@ -50,10 +51,19 @@ def with_tools(
         messages = ([Message("system", own)] if own else []) + messages[1:]
     if not messages:
         raise RowError("bad_layout", "the conversation is only a list of tools", path)
+    if any(map(row.get, _MEDIA_KEYS)):
+        _note_media(row, context)
     messages = lift(messages, tools, context, path, expected=markup)
     if beside := first_of(row, "tool_calls", "function_call"):
         _add_calls(messages, beside, context)
     return Chat(tools, messages)
+
+
+def _note_media(row: Json, context: Context) -> None:
+    """ms-swift, LLaMA-Factory and TRL show the model files that stand beside the messages."""
+    for key in _MEDIA_KEYS:
+        if row.get(key) and Repair(_MEDIA, key) not in context.repairs:
+            context.repaired(_MEDIA, key)
 
 
 def _tools_elsewhere(row: Json, context: Context, path: str) -> tuple[Tool, ...]:

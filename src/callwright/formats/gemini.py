@@ -78,6 +78,8 @@ def _part(part: Json, role: Role, context: Context, path: str) -> Message:
         return Message(role, None, (read_call(call, context, path),))
     if (given := first_of(part, "functionResponse", "function_response")) is not None:
         result = read_object(given, path)
+        if result.get("parts"):
+            raise RowError("unsupported_content", "a record holds text, not a result's files", path)
         return Message(
             "tool",
             as_text(result.get("response")),

@@ -1,7 +1,6 @@
 """Harbor's trajectories (ATIF), with the verdict in the trial's ``result.json``."""
 
 from pathlib import Path
-from typing import Any
 
 from callwright.errors import CallwrightError, RowError
 from callwright.formats import companions
@@ -18,6 +17,7 @@ from callwright.formats.values import (
     read_number,
 )
 from callwright.record import Json, Message, Outcome, Record, Tool, replace
+from callwright.record.loose import nested
 
 _LONGEST_VERIFIER_OUTPUT = 1 << 20
 
@@ -116,7 +116,7 @@ def trial_outcome(trial: Path) -> Outcome | None:
         return None
     # The rest of result.json stays out: its config holds paths and environment values.
     result = rows[0]
-    rewards = _at(result, "verifier_result", "rewards")
+    rewards = nested(result, "verifier_result", "rewards")
     if isinstance(rewards, dict) and len(rewards) == 1:  # a task may give it any name
         rewards = {"reward": next(iter(rewards.values()))}
     return Outcome(
@@ -126,20 +126,16 @@ def trial_outcome(trial: Path) -> Outcome | None:
         agent=_text(result, "agent_info", "name"),
         model=_text(result, "agent_info", "model_info", "name"),
         provider=_text(result, "agent_info", "model_info", "provider"),
-        reward=read_number(_at(rewards, "reward"), "result.json: verifier_result.rewards.reward"),
+        reward=read_number(
+            nested(rewards, "reward"), "result.json: verifier_result.rewards.reward"
+        ),
         error=_text(result, "exception_info", "exception_type") or None,
         verifier_output=_verifier_output(trial / "verifier"),
     )
 
 
-def _at(value: Any, *keys: str) -> Any:
-    for key in keys:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value
-
-
 def _text(result: Json, *keys: str) -> str:
-    return read_label(_at(result, *keys), f"result.json: {'.'.join(keys)}")
+    return read_label(nested(result, *keys), f"result.json: {'.'.join(keys)}")
 
 
 def _verifier_output(folder: Path) -> str | None:

@@ -8,11 +8,13 @@ from callwright.errors import RowError
 from callwright.formats.turns import ARGUMENT_KEYS, NAME_KEYS
 from callwright.formats.values import as_text, maybe_json
 from callwright.record import Json, Message, Record, Tool
+from callwright.syntax.dialogue import INKLING_CALL
 from callwright.syntax.marked import FAMILIES, SECTIONS
 
 _DEEPEST = 8
 MARKUP = re.compile(
-    "|".join(map(re.escape, (*FAMILIES, *SECTIONS))) + r"|Action Input(?: \d+)?:|to=functions\."
+    "|".join(map(re.escape, (*FAMILIES, *SECTIONS, INKLING_CALL)))
+    + r"|Action Input(?: \d+)?:|to=functions\."
 )
 _CALL_KEY = re.compile(
     r"(?:(?:tool|function|api|gold|expected)[_-]?)?calls?|actions?", re.IGNORECASE

@@ -39,7 +39,7 @@ def read_openai_pair(row: Json, context: Context) -> Record:
 
 
 def read_swift_pair(row: Json, context: Context) -> Record:
-    """The rejected response takes the place of the last reply."""
+    """The rejected response takes the place of all that follows the last user message."""
     if row.get("rejected_messages"):
         return _from_whole_conversations(row, context, "messages", "rejected_messages")
     if row.get("rejected_response") is None:
@@ -48,8 +48,10 @@ def read_swift_pair(row: Json, context: Context) -> Record:
     if chat.messages[-1].role != "assistant":
         raise RowError("bad_layout", "the conversation does not end on a reply", "messages")
     bad = _side(row, "rejected_response", chat, context)
-    prompt = Chat(chat.tools, chat.messages[:-1])
-    return _pair(row, prompt, chat.messages[-1:], bad, ["messages", "rejected_response"])
+    asked = [at for at, message in enumerate(chat.messages) if message.role == "user"]
+    at = asked[-1] + 1 if asked else -1
+    prompt = Chat(chat.tools, chat.messages[:at])
+    return _pair(row, prompt, chat.messages[at:], bad, ["messages", "rejected_response"])
 
 
 def _pair(
@@ -141,6 +143,7 @@ SWIFT = Format(
     lambda row: row.get("rejected_response") is not None or bool(row.get("rejected_messages")),
     met_real_rows=False,
     marks="`rejected_response` or `rejected_messages`",
+    notes="`rejected_response` stands against all that follows the last user message.",
 )
 COMPLETION = Format(
     "completion",

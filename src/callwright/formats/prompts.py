@@ -8,6 +8,7 @@ from callwright.errors import RowError
 from callwright.formats.base import Context
 from callwright.formats.values import json_at, literal
 from callwright.record import Json, Message, Tool, replace
+from callwright.syntax.literals import skip_space
 
 _GAP = re.compile(r"(?:[\s,]|\\n)*")
 _SENTENCE = re.compile(r"(?:[^.\n]|\.(?=\S))+\.?[ \t]*\n?|\.")
@@ -35,18 +36,13 @@ def values_in_a_row(text: str, start: int = 0) -> tuple[list[Any], int]:
     """JSON objects one after another, or in lists, and where the last of them ends."""
     values: list[Any] = []
     end = start
-    while text.startswith(("{", "["), at := _skip(text, end)):
+    while text.startswith(("{", "["), at := skip_space(text, end, _GAP)):
         try:
             value, end = json_at(text, at)
         except ValueError:
             break
         values += value if isinstance(value, list) else [value]
     return values, end
-
-
-def _skip(text: str, at: int) -> int:
-    gap = _GAP.match(text, at)
-    return gap.end() if gap else at
 
 
 def tools_from_prompt(
@@ -78,7 +74,7 @@ def _tagged(text: str, tag: str, context: Context, path: str) -> tuple[list[Any]
     closing = f"</{tag}>"
     for opening in re.finditer(rf"<{tag}>(?=(?:\s|\\n)*[\[{{])", text):
         specs, end = values_in_a_row(text, opening.end())
-        if not text.startswith(closing, end := _skip(text, end)):
+        if not text.startswith(closing, end := skip_space(text, end, _GAP)):
             end = text.find(closing, opening.end())
             try:
                 specs = literal(text[opening.end() : max(end, 0)].strip().strip("\\n"))

@@ -65,11 +65,20 @@ def _tools(value: Any, context: Context) -> tuple[Tool, ...]:
     """The functions. A hosted tool, such as web search, has no name and no schema."""
     if value is None:
         return context.tools
-    specs = read_list(value, "tools")
+    specs = [spec for given in read_list(value, "tools") for spec in _members(given)]
     hosted = [s for s in specs if s.get("type") not in (None, "function") and not s.get("name")]
     if hosted:
         context.extras["hosted tools"] = hosted
     return context.read_tools([spec for spec in specs if spec not in hosted])
+
+
+def _members(spec: Json) -> list[Json]:
+    """A namespace's tools, which calls name without it; or else the one tool."""
+    if spec.get("type") != "namespace":
+        return [spec]
+    return [
+        tool | {"namespace": spec.get("name")} for tool in read_list(spec.get("tools"), "tools")
+    ]
 
 
 def _add_items(messages: list[Message], items: Any, context: Context, path: str) -> None:
@@ -90,7 +99,8 @@ def _item(item: Json, context: Context, path: str) -> list[Message]:
         return [Message("assistant", None, (read_call(item, context, path),))]
     if kind in ("function_call_output", "custom_tool_call_output"):
         id = read_label(item.get("call_id"), f"{path}.call_id") or None
-        return [Message("tool", result_text(item.get("output")), tool_call_id=id)]
+        name = None if id else optional_text(item.get("name"), f"{path}.name")
+        return [Message("tool", result_text(item.get("output")), tool_call_id=id, name=name)]
     if kind == "reasoning":
         parts = objects_in(item.get("content")) or objects_in(item.get("summary"))
         texts = (optional_text(first_of(part, "text"), path) for part in parts)
@@ -114,7 +124,8 @@ FORMAT = Format(
     read,
     _is_request,
     marks="a list of messages and items",
-    notes="Encrypted reasoning is dropped. A result whose call is on the server stays an orphan.",
+    notes="Encrypted reasoning is dropped. A result whose call is on the server stays an orphan. "
+    "The tools of a namespace keep their own names.",
 )
 NEMO_GYM = Format(
     "nemo-gym",

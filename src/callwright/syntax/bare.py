@@ -60,8 +60,7 @@ def bare(scan: Scan, at: int, *, alone: bool = False, inline: bool = False) -> i
         end = _under_name(scan, line[1].strip(), line.end())
     else:
         end = _python(scan, at, start, alone, inline)
-    closing = None if end is None else _CLOSING.match(text, end)
-    return closing.end() if closing else None
+    return None if end is None else skip_space(text, end, _CLOSING)
 
 
 def _json(scan: Scan, at: int, inline: bool) -> int | None:

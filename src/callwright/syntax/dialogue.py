@@ -1,44 +1,68 @@
-"""Syntaxes that lay out a whole reply: harmony's channels, and ReAct's labelled lines."""
+"""Syntaxes that lay out a whole reply: runs of headed messages, and ReAct's labelled lines."""
 
 import re
 
 from callwright.record import Call
 from callwright.syntax.literals import BrokenError, expected, read_value, skip_space
-from callwright.syntax.marked import SECTIONS, named
+from callwright.syntax.marked import SECTIONS, block, named
 from callwright.syntax.scan import Scan
 
-HARMONY = r"<\|start\|>|<\|channel\|>|(?<!\S)to=[^\s<]{1,200}+(?=\s*+(?:json\s*+)?<\|)"
+HARMONY = (
+    r"<\|start\|>|<\|channel\|>"
+    r"|(?<!\S)to=(?:[^\s<]{1,200}+(?=\s*+(?:json\s*+)?<\|)|[^\n<]{1,200}+(?=<\|message\|>))"
+)
+INKLING_CALL = "<|content_invoke_tool_json|>"
+INKLING = (
+    r"(?:<\|message_model\|>)?<\|content_(?:thinking|text)\|>"
+    rf"|(?:(?:<\|message_model\|>|\A)[^\n<]{{0,200}}+)?{re.escape(INKLING_CALL)}"
+)
 REACT = r"^Action(?: \d+)?:(?=[^\n]{1,200}+\s*+Action Input)"
 
 _HEADER = re.compile(r"(.{0,400}?)<\|message\|>", re.DOTALL)
 _RECIPIENT = re.compile(r"\bto=([^\s<]+)")
-_MESSAGE_END = re.compile(r"<\|(?:end|call|return)\|>|(?=<\|start\|>)|\Z")
+_MESSAGE_END = re.compile(r"<\|(?:end|call|return|eom|eot)\|>|(?=<\|start\|>)|\Z")
+# Muse addresses its reasoning and its prose, as it does a call.
+_NOT_TOOLS = ("self", "user", "commentary")
+_INKLING_END = re.compile(r"<\|end_message\|>|(?=<\|content_model_end_sampling\|>)|\Z")
 _ACTION = re.compile(r"[^:]*:([^\n]*+)\s*+Action Input(?: \d+)?:[ \t]*+(?:\s*+```(?:json)?)?")
 _AFTER_ACTION = re.compile(r"\s*+(?:```)?\s*+(Observation(?: \d+)?:)?")
 _LINE = re.compile(r"[^\n]*+")
 
 
 def harmony(scan: Scan, at: int) -> int:
-    """One message. The recipient may stand before or after the channel, and on any channel."""
+    """One message of gpt-oss or Muse. The recipient may stand before or after the channel."""
     text = scan.text
     header = _HEADER.match(text, at)
-    recipient = _RECIPIENT.search(header[1] if header else text[at : at + 400])
-    if recipient and recipient[1] == "assistant":  # a tool's result, so the model's turn is over
+    named_one = _RECIPIENT.search(header[1] if header else text[at : at + 400])
+    recipient = named_one[1] if named_one else ""
+    if recipient == "assistant":  # a tool's result, so the model's turn is over
         return len(text)
+    to_tool = recipient not in ("", *_NOT_TOOLS)
     if header is None:
-        if recipient:
+        if to_tool:
             raise expected("<|message|>", text, len(text))
         return len(text)
     at = header.end()
-    if recipient and text.startswith(tuple(SECTIONS), at):
+    thinking = recipient == "self" or (not to_tool and "analysis" in header[1])
+    if not thinking and text.startswith(tuple(SECTIONS), skip_space(text, at)):
         return at
-    if recipient:
-        at = named(scan, recipient[1].removeprefix("functions."), at)
+    if to_tool or (recipient in scan.schemas and text.startswith("{", at)):
+        at = named(scan, recipient.removeprefix("functions."), at)
     end = _MESSAGE_END.search(text, at)
     assert end is not None
-    kept = scan.thoughts if "analysis" in header[1] else scan.prose
-    kept.append(text[at : end.start()])
-    return len(text) if end[0] == "<|return|>" else end.end()
+    (scan.thoughts if thinking else scan.prose).append(text[at : end.start()])
+    return len(text) if end[0] in ("<|return|>", "<|eot|>") else end.end()
+
+
+def inkling(scan: Scan, header: str, at: int) -> int:
+    """One message, whose header says what it holds. A call's JSON repeats the header's name."""
+    if header.endswith(INKLING_CALL):
+        at = block(scan, at)
+    end = _INKLING_END.search(scan.text, at)
+    assert end is not None
+    kept = scan.thoughts if header.endswith("<|content_thinking|>") else scan.prose
+    kept.append(scan.text[at : end.start()])
+    return end.end()
 
 
 def react(scan: Scan, at: int) -> int:

@@ -40,8 +40,9 @@ class BrokenError(Exception):
         self.at = at
 
 
-def skip_space(text: str, at: int) -> int:
-    match = _SPACE.match(text, at)
+def skip_space(text: str, at: int, space: re.Pattern[str] = _SPACE) -> int:
+    """The offset after the space that starts at ``at``. A syntax may count more as space."""
+    match = space.match(text, at)
     return match.end() if match else at
 
 

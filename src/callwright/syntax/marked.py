@@ -5,15 +5,16 @@ the scan goes on. It raises ``BrokenError`` if the marker is not followed by a w
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from typing import NamedTuple
 
 from callwright.record import Call, Json, replace
+from callwright.record.loose import as_object
 from callwright.syntax import pythonic
 from callwright.syntax.literals import BrokenError, expected, read_value, skip_space
 from callwright.syntax.scan import Scan
 from callwright.syntax.shapes import to_arguments, to_calls
-from callwright.syntax.untyped import typed
+from callwright.syntax.untyped import decoded, typed
 
 
 class _Elements(NamedTuple):
@@ -41,7 +42,10 @@ _GLM = _Elements(
 _PREFIXES = ("", "｜DSML｜", "｜DSML｜ ", "atem:")
 _PREFIX = f"(?:{'|'.join(_PREFIXES)})"
 _INVOKE = _Elements(
-    re.compile(rf'\s*+<{_PREFIX}parameter name="([^"\n]{{1,200}})"[^>\n]{{0,40}}>'),
+    re.compile(
+        rf'\s*+<{_PREFIX}parameter name="([^"\n]{{1,200}})"'
+        r'(?: string="(?P<string>true|false)")?[^>\n]{0,40}>'
+    ),
     re.compile(rf"</{_PREFIX}parameter>(?=\s*+(?:</?{_PREFIX}(?:parameter |invoke>)|\Z))"),
     re.compile(rf"\s*+</{_PREFIX}invoke>"),
 )
@@ -59,6 +63,8 @@ _KIMI = re.compile(
 _GEMMA = re.compile(r"\s*+call:([^{\n]{1,200})(?=\{)")
 _GLAIVE = re.compile(r"""\s*+\{\s*+"name":\s*+"([^"]{1,200})",\s*+"arguments":\s*+'(?=\s*+\{)""")
 _GLAIVE_END = re.compile(r"\s*+'\s*+\}")
+_ENTITIES = {"&amp;": "&", "&quot;": '"', "&#39;": "'", "&lt;": "<", "&gt;": ">"}
+_ENTITY = re.compile("|".join(_ENTITIES))
 # Hermes's own data has a backslash and an n where it means a newline.
 _GAP = re.compile(r"(?:[\s,;]|\\n|```(?:json|python)?(?!\w))*+")
 
@@ -66,13 +72,13 @@ _GAP = re.compile(r"(?:[\s,;]|\\n|```(?:json|python)?(?!\w))*+")
 def block(scan: Scan, at: int) -> int:
     """Whatever one pair of call tags may hold: JSON values, Python calls, or elements."""
     text = scan.text
-    at = _after_gap(text, at)
+    at = skip_space(text, at, _GAP)
     if text.startswith(("<function=", '<invoke name="', "<tool_call>"), at):
         return at
     if pythonic.name_at(text, skip_space(text, at + text.startswith("[", at)), scan.schemas):
         calls, at = pythonic.read_calls(text, at, scan.schemas)
         scan.calls += calls
-        return _after_gap(text, at)
+        return skip_space(text, at, _GAP)
     if name := _GLM_NAME.match(text, at):
         return _elements(scan, name[1].strip(), name.end(), _GLM)
     if not text.startswith(("{", "["), at):
@@ -81,7 +87,7 @@ def block(scan: Scan, at: int) -> int:
     while text.startswith(("{", "["), at) and not text.startswith("[TOOL_CALLS]", at):
         value, end = read_value(text, at)
         calls += to_calls(value, scan.schemas, end)
-        at = _after_gap(text, end)
+        at = skip_space(text, end, _GAP)
     if text.startswith(("}", "]", '"'), at):
         raise expected("the end of the call", text, at)
     scan.calls += calls
@@ -111,7 +117,7 @@ def function(scan: Scan, at: int) -> int:
 
 def invoke(scan: Scan, at: int) -> int:
     name = _must(_INVOKED, "a name", scan.text, at)
-    return _elements(scan, name[1], name.end(), _INVOKE)
+    return _elements(scan, _unescaped(name[1], scan.schemas), name.end(), _INVOKE)
 
 
 def mistral(scan: Scan, at: int) -> int:
@@ -123,7 +129,7 @@ def mistral(scan: Scan, at: int) -> int:
 
 def deepseek(scan: Scan, at: int) -> int:
     name = _must(_DEEPSEEK, "a name and its separator", scan.text, at)
-    return _after_gap(scan.text, named(scan, name[1] or name[2], name.end()))
+    return skip_space(scan.text, named(scan, name[1] or name[2], name.end()), _GAP)
 
 
 def kimi(scan: Scan, at: int) -> int:
@@ -158,31 +164,34 @@ def named(scan: Scan, name: str, at: int, id: str = "") -> int:
 
 
 def _elements(scan: Scan, name: str, at: int, syntax: _Elements) -> int:
-    text, arguments = scan.text, Json()
+    text, arguments, parameters = scan.text, Json(), scan.schemas.get(name, {})
     while opener := syntax.opener.match(text, at):
-        key = opener[1].strip()
+        key = _unescaped(opener[1].strip(), as_object(parameters.get("properties")))
         closer = syntax.closer.search(text, opener.end())
         value = text[opener.end() : closer.start()] if closer else ""
         if not closer or "\n<parameter=" in value or "\n<arg_key>" in value:
             raise BrokenError(f'the value of "{key}" is never closed', opener.end())
         if syntax.padded:
             value = value.removeprefix("\n").removesuffix("\n")
-        arguments[key] = typed(value, scan.schemas.get(name, {}), key)
+        if said := opener.groupdict().get("string"):  # DeepSeek's own word outranks the schema
+            arguments[key] = value if said == "true" else decoded(value)
+        else:
+            arguments[key] = typed(value, parameters, key)
         at = closer.end()
     at = _must(syntax.end, "an argument or the closing tag", text, at).end()
     scan.calls.append(Call(name, arguments))
     return at
 
 
+def _unescaped(name: str, offered: Container[str]) -> str:
+    """Muse writes names as XML attributes."""
+    return name if name in offered else _ENTITY.sub(lambda found: _ENTITIES[found[0]], name)
+
+
 def _must(pattern: re.Pattern[str], what: str, text: str, at: int) -> re.Match[str]:
     if match := pattern.match(text, at):
         return match
     raise expected(what, text, skip_space(text, at))
-
-
-def _after_gap(text: str, at: int) -> int:
-    gap = _GAP.match(text, at)
-    return gap.end() if gap else at
 
 
 class Family(NamedTuple):

@@ -22,6 +22,7 @@ _TURN_ENDS = (
     *("<|im_end|>", "<|eot_id|>", "<|eom_id|>", "<|eot|>", "<|end|>", "<|return|>"),
     *("<|endoftext|>", "<|end_of_text|>", "<end_of_turn>", "<turn|>", "<eos>", "<|observation|>"),
     *("<|user|>", "<|tool_response>", "<start_function_response>", "<｜end▁of▁sentence｜>"),
+    "<|content_model_end_sampling|>",
 )
 _CLOSERS = {family.closer for family in FAMILIES.values() if family.closer}
 _CLOSERS |= {*SECTIONS.values(), "<|eom|>"}
@@ -38,12 +39,12 @@ _MARKER = re.compile(
     rf"|(?P<thought_end>{_any_of(_THOUGHTS.values())})"
     rf"|(?P<end>{_any_of(_TURN_ENDS)}|</s>(?=\s*+(?:</s>|\Z))))"
     rf"|(?P<harmony>{dialogue.HARMONY})|(?P<react>{dialogue.REACT})"
-    rf"|(?P<fence>{bare.FENCE})|(?P<bare>{bare.BARE}))",
+    rf"|(?P<inkling>{dialogue.INKLING})|(?P<fence>{bare.FENCE})|(?P<bare>{bare.BARE}))",
     re.MULTILINE,
 )
 _RESUME = re.compile(
     rf"(?=(?:{_any_of([*FAMILIES, *_THOUGHTS.values(), *_TURN_ENDS, '<|start|>'])})|^Action:)"
-    rf"|{_any_of([*_CLOSERS, '<|call|>'])}|```(?=\s|<|\Z)|\Z",
+    rf"|{_any_of([*_CLOSERS, '<|call|>', '<|end_message|>'])}|```(?=\s|<|\Z)|\Z",
     re.MULTILINE,
 )
 _NESTED = re.compile(r"\s*+(?:<function=|<invoke )")
@@ -96,8 +97,12 @@ def _read(scan: Scan, kind: str, marker: str, start: int, first: int, after: int
     if kind in ("react", "thought_end"):
         scan.prose.append(text[start:first])
         start, slot = first, len(scan.prose)
+    known = len(scan.calls)
     try:
         end = _READERS[kind](scan, marker, after, first == start and not scan.prose)
+        if not all(call.name.strip() for call in scan.calls[known:]):
+            del scan.calls[known:]
+            raise BrokenError("the call has no name", after)
     except BrokenError as error:
         scan.errors.append(f"broken call at character {first}: {error.problem}")
         nested = _NESTED.match(text, after)
@@ -167,6 +172,7 @@ _READERS: dict[str, Callable[[Scan, str, int, bool], int | None]] = {
     "bare": _bare,
     "fence": lambda scan, marker, at, alone: bare.fence(scan, at, marker[3:], alone=alone),
     "harmony": lambda scan, marker, at, alone: dialogue.harmony(scan, at - len(marker)),
+    "inkling": lambda scan, marker, at, alone: dialogue.inkling(scan, marker, at),
     "react": lambda scan, marker, at, alone: dialogue.react(scan, at - len(marker)),
 }
 

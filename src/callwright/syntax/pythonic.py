@@ -39,8 +39,7 @@ def read_calls(text: str, at: int, offered: Collection[str]) -> tuple[list[Call]
     while not (listed and text.startswith("]", at)):
         call, end = _read_call(text, at, offered, listed)
         calls.append(call)
-        separator = _SEPARATOR.match(text, end)
-        at = separator.end() if separator else end
+        at = skip_space(text, end, _SEPARATOR)
         if not listed and name_at(text, at, offered) is None:
             return calls, end
     return calls, at + 1

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from callwright.record import Json, Message, Record, Tool, ToolStyle, replace
+from callwright.record.loose import as_object
 
 _INTRODUCTION = "You can call these tools."
 _PYTHON_TYPES = {
@@ -80,34 +81,30 @@ def _json(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-def _schema(value: Any) -> Json:
-    return value if isinstance(value, dict) else {}
-
-
 def _listed(value: Any) -> list[Any]:
     return value if isinstance(value, list) else []
 
 
 def _own_fields(schema: Json) -> list[_Field]:
     required = [name for name in _listed(schema.get("required")) if isinstance(name, str)]
-    specs = _schema(schema.get("properties"))
+    specs = as_object(schema.get("properties"))
     names = dict.fromkeys((*specs, *required))
-    return [_Field(name, _schema(specs.get(name)), name in required) for name in names]
+    return [_Field(name, as_object(specs.get(name)), name in required) for name in names]
 
 
 def _inner(schema: Json) -> Iterator[tuple[str, Json]]:
     """The schemas within one that have no name of their own, each with its mark in a path."""
     for key in (*_UNIONS, "allOf"):
-        yield from (("", _schema(branch)) for branch in _listed(schema.get(key)))
+        yield from (("", as_object(branch)) for branch in _listed(schema.get(key)))
     for index, item in enumerate(_listed(schema.get("prefixItems"))):
-        yield f"[{index}]", _schema(item)
+        yield f"[{index}]", as_object(item)
     if isinstance(schema.get("items"), dict):
         yield "[]", schema["items"]
 
 
 def _definitions(tool: Tool) -> list[tuple[str, Json]]:
-    groups = (_schema(tool.parameters.get(key)) for key in _DEFINITIONS)
-    return [(name, _schema(spec)) for group in groups for name, spec in group.items()]
+    groups = (as_object(tool.parameters.get(key)) for key in _DEFINITIONS)
+    return [(name, as_object(spec)) for group in groups for name, spec in group.items()]
 
 
 def _type(schema: Json, python: bool, *, fields: bool = True) -> str:
@@ -119,9 +116,9 @@ def _type(schema: Json, python: bool, *, fields: bool = True) -> str:
     if isinstance(target := schema.get("$ref"), str):
         parts.append("Arguments" if target == "#" else target.rpartition("/")[2])
     for key in _UNIONS:
-        if branches := [_type(_schema(b), python) for b in _listed(schema.get(key))]:
+        if branches := [_type(as_object(b), python) for b in _listed(schema.get(key))]:
             parts.append(" | ".join(dict.fromkeys(branches)))
-    parts += [_type(_schema(branch), python) for branch in _listed(schema.get("allOf"))]
+    parts += [_type(as_object(branch), python) for branch in _listed(schema.get("allOf"))]
     named = schema.get("type")
     names = [named] if isinstance(named, str) else [str(name) for name in _listed(named)]
     if not names:
@@ -142,9 +139,9 @@ def _named_type(name: str, schema: Json, python: bool, fields: bool) -> str:
         pairs = (f"{f.name!r}: {t if f.required else f'NotRequired[{t}]'}" for f, t in typed)
         return f"TypedDict[{{{', '.join(pairs)}}}]"
     if name == "array" and (items := _listed(schema.get("prefixItems"))):
-        return f"tuple[{', '.join(_type(_schema(item), python) for item in items)}]"
+        return f"tuple[{', '.join(_type(as_object(item), python) for item in items)}]"
     word = _PYTHON_TYPES.get(name, name) if python else name
-    if name == "array" and (item := _schema(schema.get("items"))):
+    if name == "array" and (item := as_object(schema.get("items"))):
         return f"{word}[{_type(item, python, fields=fields)}]"
     return word
 

@@ -3,6 +3,7 @@
 from typing import Any
 
 from callwright.record import Json
+from callwright.record.loose import nested
 from callwright.syntax.literals import BrokenError, whole_value
 
 _MAX_SCHEMAS = 64
@@ -20,17 +21,21 @@ _TYPES: dict[str, tuple[type, ...]] = {
 
 def typed(text: str, parameters: Json, key: str) -> Any:
     """``text`` as the type declared for ``key``. Text that does not fit the type stays text."""
-    declared = parameters.get("properties")
-    types = _types(declared.get(key) if isinstance(declared, dict) else None, parameters)
+    types = _types(nested(parameters, "properties", key), parameters)
     if types == {str}:
         return text
-    try:
-        value = whole_value(text)
-    except BrokenError:
-        return text
+    value = decoded(text)
     if isinstance(value, str) or (str in types and type(value) not in types):
         return text
     return value
+
+
+def decoded(text: str) -> Any:
+    """The value that ``text`` spells, or else the text."""
+    try:
+        return whole_value(text)
+    except BrokenError:
+        return text
 
 
 def _types(schema: Any, root: Json) -> set[type]:
@@ -53,8 +58,5 @@ def _types(schema: Any, root: Json) -> set[type]:
             if isinstance(spec.get(key), list):
                 waiting += spec[key]
         if isinstance(reference := spec.get("$ref"), str):
-            target: Any = root
-            for step in reference.split("/")[1:]:
-                target = target.get(step) if isinstance(target, dict) else None
-            waiting.append(target)
+            waiting.append(nested(root, *reference.split("/")[1:]))
     return found
