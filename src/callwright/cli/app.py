@@ -1,19 +1,20 @@
 """Finds the verb, runs it, and turns failures into messages and exit statuses."""
 
 import io
-import os
 import sys
 import warnings
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 
-from callwright.cli.console import say, showing_progress
+from callwright.cli.console import say, showing_progress, silence
 from callwright.cli.parsing import parse
+from callwright.cli.stopping import Terminated, raising_on_signals
 from callwright.cli.verbs import SHELLS, SUMMARIES, VERBS
 from callwright.errors import CallwrightError, InputWarning, explain, suggest
 from callwright.version import __version__
 
 _COULD_NOT_RUN = 2
+_SIGNALLED = 128
 _INTERRUPTED = 130
 
 
@@ -22,11 +23,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     _write_utf8()
     try:
-        status = _dispatch(words)
-        sys.stdout.flush()
+        with raising_on_signals():
+            status = _dispatch(words)
+            sys.stdout.flush()
     except BrokenPipeError:
-        # The reader has had enough. Python would complain again when it flushes at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        silence(sys.stdout)
         return 0
     except CallwrightError as error:
         say(f"error: {error}")
@@ -34,6 +35,17 @@ def main(argv: Sequence[str] | None = None) -> int:
     except OSError as error:
         say(f"error: {explain(error)}")
         return _COULD_NOT_RUN
+    except UnicodeEncodeError as error:
+        if not _is_about_a_name(error):
+            raise
+        say(
+            f"error: A file's name is not text in this system's encoding "
+            f"({sys.getfilesystemencoding()}). Set PYTHONUTF8=1, or rename the file."
+        )
+        return _COULD_NOT_RUN
+    except Terminated as stop:
+        say("Terminated.")
+        return _SIGNALLED + stop.number
     except KeyboardInterrupt:
         say("Interrupted.")
         return _INTERRUPTED
@@ -106,6 +118,12 @@ def _using(plugins: list[str]) -> AbstractContextManager[object]:
     from callwright.plugins import use
 
     return use(*plugins)
+
+
+def _is_about_a_name(error: UnicodeEncodeError) -> bool:
+    """Python holds the bytes of a name that it could not decode as U+DC80 to U+DCFF."""
+    undecoded = "\udc80" <= error.object[error.start] <= "\udcff"
+    return undecoded or error.encoding == sys.getfilesystemencoding() != "utf-8"
 
 
 def _write_utf8() -> None:

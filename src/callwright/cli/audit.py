@@ -3,11 +3,10 @@ import sys
 from collections import Counter
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from callwright.cli import options
-from callwright.cli.console import clear_progress, printable, say, say_rejects
+from callwright.cli.console import clear_progress, path_text, printable, say, say_rejects, shown
 from callwright.cli.next_step import is_stream, same_inputs, same_plugins, say_next, unused
 from callwright.cli.placement import add_placement, placement
 from callwright.errors import CallwrightError
@@ -60,11 +59,9 @@ def run(args: argparse.Namespace) -> int:
 
 def _as_json(job: "_Audit") -> "AuditResult":
     """Findings are written as they come, so the counts follow them."""
-    import os
-
     import msgspec
 
-    encode, write = msgspec.json.Encoder(enc_hook=os.fspath).encode, sys.stdout.write
+    encode, write = msgspec.json.Encoder(enc_hook=path_text).encode, sys.stdout.write
     opening = before = '{"findings":['
 
     def tell(finding: "Finding") -> None:
@@ -116,7 +113,7 @@ def _as_text(job: "_Audit", args: argparse.Namespace) -> "AuditResult":
     if args.fix:
         mended = ", ".join(f"{code} in {_count(n, 'row')}" for code, n in result.fixed.items())
         written = _count(result.rows - unread, "row")
-        say(f"Fixed {mended or 'nothing'}, and wrote {written} to {args.output}")
+        say(f"Fixed {mended or 'nothing'}, and wrote {written} to {shown(args.output)}")
         say_rejects(result.rejected, result.rejects_file)
     elif unread:
         say(f"{_count(unread, 'row')} could not be read, and no other rule was run there.")
@@ -136,7 +133,7 @@ def _say_next(result: "AuditResult", args: argparse.Namespace) -> None:
     fixable = [code for code in result.counts if RULES[code].fix]
     if args.fix:
         if result.rows > sum(result.rejected.values()):
-            say_next("build", Path(args.output), "-o", unused("out"))
+            say_next("build", args.output, "-o", unused("out"))
     elif fixable and _are_rows(args):
         say(f"--fix -o OUT repairs {', '.join(fixable)} where that is safe.")
         say_next("audit", *inputs, "--fix", "-o", unused("fixed.jsonl"))
@@ -151,8 +148,8 @@ def _are_rows(args: argparse.Namespace) -> bool:
     """A list of tools can be audited, and neither fixed nor built from."""
     from callwright.dataset.sources import find_inputs
 
-    if any(map(is_stream, (*args.inputs, args.tools or ""))):
-        return True
+    if any(is_stream(name) or "://" in name for name in (*args.inputs, args.tools or "")):
+        return True  # they would have to be fetched again
     found = find_inputs(args.inputs, args.format, args.tools, catalogs=True, rows_first=True)
     return not any(lists_tools for _, lists_tools in found)
 

@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING
 
 from callwright.cli import options
 from callwright.cli.console import print_json, say, table
-from callwright.cli.next_step import say_next
+from callwright.cli.next_step import inside, say_next
 from callwright.cli.placement import add_placement, placement
 
 if TYPE_CHECKING:
@@ -75,6 +75,6 @@ def summarise(result: "BuildResult", args: argparse.Namespace) -> int:
     totals = ["all", *(split["rows"] for split in splits.values()), ""]
     say(f"\n{table(['kind', *splits, 'share'], [*lines, totals])}\n")
     say(f"Wrote {rows['written']:,} rows and {rows['pairs']:,} preference pairs to {result.folder}")
-    say(f"The report is {result.folder / 'report.html'}")
-    say_next("show", result.folder / "train.jsonl")
+    say(f"The report is {inside(result.folder, 'report.html')}")
+    say_next("show", inside(args.output, "train.jsonl"))
     return 0

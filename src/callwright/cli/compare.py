@@ -1,5 +1,4 @@
 import argparse
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from callwright.cli import options
@@ -48,7 +47,7 @@ def run(args: argparse.Namespace) -> int:
         print_json(result)
     else:
         _say_comparison(result)
-        sides = Path(args.baseline), Path(args.candidate)
+        sides = args.baseline, args.candidate
         if all(map(is_run, sides)):
             say_next("report", *sides, "-o", unused("comparison.html"))
     return 1 if result.failed_gates else 0

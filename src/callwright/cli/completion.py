@@ -1,6 +1,7 @@
 """Scripts that complete verbs, flags, choices and paths in a shell."""
 
 import argparse
+import re
 from collections.abc import Iterable
 
 import shtab
@@ -12,9 +13,11 @@ from callwright.derive.table import KINDS
 from callwright.export.table import WRITERS
 from callwright.formats.table import FORMATS
 
-_FOLDERS = ("DIR", "RUN")
+_FOLDERS = ("DIR", "FOLDER", "RUN")
 _FILES = ("FILE", "PATH", "OUT", "BENCH", "SET")
 _MAY_BE_PATHS = ("model", "embedder", "environments", "plugin")
+# shtab tells zsh to complete only the first of several inputs.
+_ONE_INPUT = re.compile(r'"\(\*\)::?')
 
 
 def script(shell: str) -> str:
@@ -27,7 +30,8 @@ def script(shell: str) -> str:
         for action in parser._actions:
             _teach(action)
         verbs.add_parser(verb, help=summary, description=summary, parents=[parser], add_help=False)
-    return shtab.complete(root, shell)
+    text: str = shtab.complete(root, shell)
+    return _ONE_INPUT.sub('"*:', text) if shell == "zsh" else text
 
 
 def _teach(action: argparse.Action) -> None:

@@ -27,7 +27,23 @@ def printable(text: str) -> str:
 
 
 def say(text: str = "") -> None:
-    print(_CLEAR_LINE if is_terminal(sys.stderr) else "", printable(text), sep="", file=sys.stderr)
+    clear_progress()
+    _tell(f"{printable(text)}\n")
+
+
+def shown(name: str | os.PathLike[str]) -> str:
+    """An input or output as a summary names it: a URL loses its password and signed query."""
+    if "://" not in (text := os.fspath(name)):
+        return text
+    from callwright.files import remote
+
+    return remote.shown(text)
+
+
+def silence(stream: TextIO) -> None:
+    """The reader has gone. Python would complain again when it flushes at exit."""
+    with open(os.devnull, "wb") as nowhere:  # noqa: PTH123
+        os.dup2(nowhere.fileno(), stream.fileno())
 
 
 def print_json(value: Any) -> None:
@@ -35,7 +51,12 @@ def print_json(value: Any) -> None:
     import msgspec
 
     clear_progress()
-    print(msgspec.json.encode(value, enc_hook=os.fspath).decode())
+    print(msgspec.json.encode(value, enc_hook=path_text).decode())
+
+
+def path_text(path: Path) -> str:
+    """A path as valid text, whatever the locale made of its bytes."""
+    return os.fsencode(path).decode(errors="backslashreplace")
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
@@ -51,7 +72,7 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     )
 
 
-def say_rejects(reasons: Mapping[str, int], file: Path | None) -> None:
+def say_rejects(reasons: Mapping[str, int], file: Path | str | None) -> None:
     if reasons:
         listed = ", ".join(f"{reason} {count:,}" for reason, count in reasons.items())
         say(f"Rejected {sum(reasons.values()):,} ({listed}); see {file}")
@@ -82,7 +103,7 @@ def showing_progress() -> Iterator[None]:
         line = f"{minutes}:{seconds:02} {label[:1].lower()}{label[1:]} {count}"
         # A line that wrapped could not be drawn over.
         fitted = printable(line).replace("\n", " ")[: _columns() - 1]
-        print(f"{_CLEAR_LINE}{fitted}\r", end="", file=sys.stderr, flush=True)
+        _tell(f"{_CLEAR_LINE}{fitted}\r")
 
     try:
         with progress.listening(draw):
@@ -94,13 +115,21 @@ def showing_progress() -> Iterator[None]:
 def clear_progress() -> None:
     """Make way for data, which may go to the same screen."""
     if is_terminal(sys.stderr):
-        print(_CLEAR_LINE, end="", file=sys.stderr, flush=True)
+        _tell(_CLEAR_LINE)
 
 
 def is_terminal(stream: TextIO) -> bool:
     """Whether the stream is a screen that obeys escape codes, as Windows's old console does not."""
     modern = sys.platform != "win32" or any(name in os.environ for name in _WINDOWS_TERMINALS)
     return modern and stream.isatty() and os.environ.get("TERM") != "dumb"
+
+
+def _tell(text: str) -> None:
+    """The work goes on, and keeps its exit status, when nobody reads the messages any more."""
+    try:
+        print(text, end="", file=sys.stderr, flush=True)
+    except OSError:
+        silence(sys.stderr)
 
 
 def _columns() -> int:

@@ -1,8 +1,7 @@
 import argparse
-from pathlib import Path
 
 from callwright.cli import options
-from callwright.cli.console import print_json, say, say_rejects
+from callwright.cli.console import print_json, say, say_rejects, shown
 from callwright.cli.next_step import say_next
 
 EXAMPLE = "callwright convert xlam.json.gz --to openai -o train.jsonl"
@@ -48,7 +47,7 @@ def run(args: argparse.Namespace) -> int:
     if args.json:
         print_json(result)
         return status
-    say(f"Read {result.read:,} rows and wrote {result.written:,} to {args.output}")
+    say(f"Read {result.read:,} rows and wrote {result.written:,} to {shown(args.output)}")
     say_rejects(result.rejected, result.rejects_file)
     if result.lost:
         say(f"Rows that lost something which {result.to} cannot hold:")
@@ -59,6 +58,8 @@ def run(args: argparse.Namespace) -> int:
         say(f"Changes by row: {result.changes_file}")
     for note in result.notes:
         say(f"note: {note}")
+    if result.to == "hub":
+        say("`callwright push FOLDER OWNER/NAME` uploads it.")
     if result.written and result.to != "harbor":  # the one target that is not read back
-        say_next("audit" if result.to == "records" else "show", Path(args.output))
+        say_next("audit" if result.to == "records" else "show", args.output)
     return status

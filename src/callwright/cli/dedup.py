@@ -1,9 +1,8 @@
 import argparse
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from callwright.cli import options
-from callwright.cli.console import print_json, say, say_rejects, table
+from callwright.cli.console import print_json, say, say_rejects, shown, table
 from callwright.cli.next_step import say_next, unused
 from callwright.cli.placement import add_placement, placement
 
@@ -62,11 +61,11 @@ def report(result: "SieveResult", args: argparse.Namespace) -> int:
     if args.json:
         print_json(result)
     else:
-        say(f"Read {result.read:,} rows and wrote {result.written:,} to {args.output}")
+        say(f"Read {result.read:,} rows and wrote {result.written:,} to {shown(args.output)}")
         if len(result.kinds) > 1:
             rows = ((kind, count.before, count.after) for kind, count in result.kinds.items())
             say(table(("kind", "before", "after"), rows))
         say_rejects(result.removed | result.rejected, result.rejects_file)
         if result.written:
-            say_next("split", Path(args.output), "-o", unused("splits"))
+            say_next("split", args.output, "-o", unused("splits"))
     return 1 if result.rejected else 0

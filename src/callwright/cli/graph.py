@@ -1,9 +1,8 @@
 import argparse
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from callwright.cli import options
-from callwright.cli.console import print_json, say, say_rejects
+from callwright.cli.console import print_json, say, say_rejects, shown
 from callwright.cli.endpoint import add_endpoint, endpoint_options
 from callwright.cli.next_step import say_next, unused
 
@@ -79,5 +78,5 @@ def _summarize(result: "GraphResult", args: argparse.Namespace) -> None:
             f"edges, in {usage.requests:,} requests and {usage.cached:,} stored replies"
         )
     say_rejects(result.rejected, result.rejects_file)
-    say(f"Wrote {args.output}")
-    say_next("report", Path(args.output), "-o", unused("graph.html"))
+    say(f"Wrote {shown(args.output)}")
+    say_next("report", args.output, "-o", unused("graph.html"))

@@ -1,5 +1,4 @@
 import argparse
-from pathlib import Path
 
 from callwright.cli import options
 from callwright.cli.console import say
@@ -22,5 +21,5 @@ def run(args: argparse.Namespace) -> int:
     init(sources := [name for name in args.inputs if name != output], output)
     if output != "-":
         say(f"Wrote {output}." + ("" if sources else " Name your data in it, under [[sources]]."))
-        say_next("build", Path(output), "-o", unused("out"))
+        say_next("build", output, "-o", unused("out"))
     return 0

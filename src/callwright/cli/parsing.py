@@ -37,9 +37,9 @@ def parser_for(verb: str) -> argparse.ArgumentParser:
     options.add_plugins(parser)
     # A script may give these to every verb that reads rows, also where they change nothing.
     if "--from" in (flags := flags_of(parser)):
-        for flag in ("--seed", "--workers"):
+        for flag, kind in (("--seed", int), ("--workers", options.positive)):
             if flag not in flags:
-                parser.add_argument(flag, type=int, metavar="N", help=argparse.SUPPRESS)
+                parser.add_argument(flag, type=kind, metavar="N", help=argparse.SUPPRESS)
     parser.set_defaults(run=module.run)
     return parser
 
@@ -69,7 +69,7 @@ def _unknown_flag(verb: str, parser: argparse.ArgumentParser, words: Sequence[st
         if word == "--":
             break
         if (match := _FLAG.match(word)) and (flag := match[0]) not in flags:
-            if flag[:2] in flags and flags[flag[:2]].nargs != 0 and f"-{flag}" not in flags:
+            if flag[:2] in flags and flags[flag[:2]].nargs != 0:
                 continue  # a short flag with its value, as in -oout
             return f"{verb} has no option {flag}.{_meant(flag, flags)}"
     return None

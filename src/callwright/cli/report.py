@@ -2,7 +2,7 @@ import argparse
 from pathlib import Path
 
 from callwright.cli import options
-from callwright.cli.console import print_json, say
+from callwright.cli.console import print_json, say, shown
 
 EXAMPLE = "callwright report xlam.json.gz -o report.html"
 
@@ -36,7 +36,7 @@ def run(args: argparse.Namespace) -> int:
         if result.unread:
             say(f"{result.unread:,} rows could not be read; the page gives the reasons")
         entries = {"runs": "failures", "graph": "tools"}.get(result.subject, "rows")
-        say(f"Wrote {args.output}, with {result.shown:,} {entries} to browse")
+        say(f"Wrote {shown(args.output)}, with {result.shown:,} {entries} to browse")
         if Path(args.output).is_file():
             say(f"Next: open {Path(args.output).absolute().as_uri()}")
     return 1 if result.unread else 0

@@ -1,5 +1,4 @@
 import argparse
-from pathlib import Path
 
 from callwright.cli import options, scores
 from callwright.cli.console import print_json
@@ -31,5 +30,5 @@ def run(args: argparse.Namespace) -> int:
     else:
         scores.say_scores(result)
         if args.output and result.summary.accuracy.n:
-            say_next("report", Path(args.output), "-o", unused("scores.html"))
+            say_next("report", args.output, "-o", unused("scores.html"))
     return 0 if result.summary.complete else 1

@@ -1,9 +1,8 @@
 import argparse
-from pathlib import Path
 
 from callwright.cli import options
-from callwright.cli.console import print_json, say, say_rejects, table
-from callwright.cli.next_step import say_next
+from callwright.cli.console import print_json, say, say_rejects, shown, table
+from callwright.cli.next_step import inside, say_next
 
 EXAMPLE = "callwright split records.jsonl -o splits --test 0.1"
 
@@ -42,7 +41,7 @@ def run(args: argparse.Namespace) -> int:
     if args.json:
         print_json(result)
         return 1 if result.rejected else 0
-    say(f"Read {result.read:,} rows and wrote {result.groups:,} groups to {args.output}")
+    say(f"Read {result.read:,} rows and wrote {result.groups:,} groups to {shown(args.output)}")
     rows = [(kind, *counts.values()) for kind, counts in result.kinds.items()]
     if len(rows) != 1:
         rows.append(("all", *result.splits.values()))
@@ -56,5 +55,5 @@ def run(args: argparse.Namespace) -> int:
         say(f"note: {note}")
     say_rejects(result.rejected, result.rejects_file)
     if result.splits["train"]:
-        say_next("stats", Path(args.output, "train.jsonl"))
+        say_next("stats", inside(args.output, "train.jsonl"))
     return 1 if result.rejected else 0

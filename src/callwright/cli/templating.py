@@ -2,9 +2,12 @@
 
 import argparse
 import json
+from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from callwright.cli import options
+from callwright.cli.console import say
 
 _NEED_A_MODEL = ("chat_template", "template_args", "loss", "merge", "max_length")
 
@@ -66,6 +69,16 @@ def same_templating(args: argparse.Namespace) -> list[str]:
         else:
             words += [f"--{key.replace('_', '-')}", *([] if value is True else [str(value)])]
     return words
+
+
+def say_changes(changed: Mapping[str, int], file: Path | None) -> None:
+    from callwright.render.checks import CHANGES
+
+    if changed:
+        say(f"Rows that were changed, each listed in {file}:")
+        width = len(f"{max(changed.values()):,}")
+        for name, count in changed.items():
+            say(f"  {count:>{width},}  {name}: {CHANGES[name]}")
 
 
 def _assignment(text: str) -> tuple[str, Any]:

@@ -1,10 +1,10 @@
 import argparse
 
 from callwright.cli import options
-from callwright.cli.console import print_json, say, say_rejects
+from callwright.cli.console import print_json, say, say_rejects, shown
 from callwright.cli.next_step import same_inputs, say_next
 from callwright.cli.placement import add_placement, placement
-from callwright.cli.templating import add_templating, same_templating, templating
+from callwright.cli.templating import add_templating, same_templating, say_changes, templating
 
 EXAMPLE = "callwright tokenize out/train.jsonl --model Qwen/Qwen3-0.6B -o tokens.jsonl"
 
@@ -20,7 +20,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from callwright.render.checks import CHANGES
     from callwright.render.tokenize import tokenize
 
     result = tokenize(
@@ -36,18 +35,14 @@ def run(args: argparse.Namespace) -> int:
     if args.json:
         print_json(result)
         return 1 if result.rejected else 0
-    say(f"Read {result.read:,} rows and wrote {result.written:,} samples to {args.output}")
+    say(f"Read {result.read:,} rows and wrote {result.written:,} samples to {shown(args.output)}")
     if result.tokens:
         say(
             f"{result.tokens:,} tokens, of which {result.trained_tokens:,} are trained; "
             f"the longest sample has {result.longest:,}"
         )
     say_rejects(result.rejected, result.rejects_file)
-    if result.changed:
-        say(f"Rows that were changed, each listed in {result.changes_file}:")
-        width = len(f"{max(result.changed.values()):,}")
-        for name, count in result.changed.items():
-            say(f"  {count:>{width},}  {name}: {CHANGES[name]}")
+    say_changes(result.changed, result.changes_file)
     if result.template_file:
         say(f"Serve the trained model with {result.template_file}")
     for note in result.notes:

@@ -1,9 +1,8 @@
 import argparse
 from itertools import islice
-from pathlib import Path
 
 from callwright.cli import options
-from callwright.cli.console import print_json, say, say_rejects
+from callwright.cli.console import print_json, say, say_rejects, shown
 from callwright.cli.next_step import say_next
 
 EXAMPLE = "callwright tools openapi.yaml train.jsonl -o tools.json"
@@ -45,11 +44,12 @@ def run(args: argparse.Namespace) -> int:
     if args.json:
         print_json(result)
     else:
-        say(f"Found {result.found:,} tools and wrote {result.written:,} distinct to {args.output}")
+        where = shown(args.output)
+        say(f"Found {result.found:,} tools and wrote {result.written:,} distinct to {where}")
         _say_clashes(result.clashes)
         say_rejects(result.rejected, result.rejects_file)
         if result.written:
-            say_next("audit", Path(args.output))
+            say_next("audit", args.output)
     return 1 if result.rejected else 0
 
 

@@ -1,0 +1,16 @@
+"""Every generated page, and the text that it should have."""
+
+from pathlib import Path
+
+from callwright.auditing import manual
+from callwright.cli.reference import commands, recipe
+from callwright.formats.page import updated
+
+
+def pages(docs: Path) -> dict[Path, str]:
+    return {
+        docs / "commands.md": commands.page(),
+        docs / "recipe.md": recipe.page(),
+        docs / "rules.md": manual.page() + "\n",
+        docs / "formats.md": updated((docs / "formats.md").read_text("utf-8")),
+    }

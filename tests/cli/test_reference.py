@@ -1,0 +1,35 @@
+import os
+import shutil
+import subprocess
+import sys
+
+from doc_commands import run_page
+from support import ROOT
+
+from callwright.cli.reference.pages import pages
+
+DOCS = ROOT / "docs"
+
+
+def test_the_generated_pages_are_current():
+    stale = [path.name for path, text in pages(DOCS).items() if path.read_text("utf-8") != text]
+    assert stale == [], "run: python -m callwright.cli.reference docs"
+
+
+def test_the_pages_do_not_depend_on_the_terminal(tmp_path):
+    shutil.copy(DOCS / "formats.md", tmp_path)
+    odd = {"COLUMNS": "20", "FORCE_COLOR": "1", "LC_ALL": "C", "PYTHONUTF8": "0"}
+    command = [sys.executable, "-m", "callwright.cli.reference", tmp_path]
+    subprocess.run(command, env=os.environ | odd, check=True)
+    for path, text in pages(DOCS).items():
+        assert (tmp_path / path.name).read_bytes() == text.encode()
+
+
+def test_the_commands_page_runs(tmp_path):
+    run_page("docs/commands.md", tmp_path)
+    assert "decontaminate" in (tmp_path / "callwright.bash").read_text("utf-8")
+
+
+def test_the_recipe_page_runs(tmp_path):
+    run_page("docs/recipe.md", tmp_path)
+    assert (tmp_path / "out" / "train.jsonl").is_file()
