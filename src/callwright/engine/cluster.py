@@ -3,7 +3,9 @@
 import logging
 import os
 import re
+import secrets
 import signal
+import site
 import socket
 import threading
 import warnings
@@ -107,20 +109,24 @@ class RayPool:
                 raise CallwrightError(f"Ray ({self._address}) did not start: {cause}.") from error
         self._task = self._ray.remote(num_cpus=1)(_run)
 
-    def _start_here(self, **options: Any) -> None:
-        """Even with its reports off, Ray asks the clouds' metadata addresses unless it finds a
-        cluster file in its home, and it routes to a public resolver to learn its own address."""
+    def _stay_on_loopback(self) -> None:
+        """Otherwise Ray routes to a public resolver, to learn its own address."""
         from ray._private import ray_constants
 
-        (self._private / "ray_bootstrap_config.yaml").write_bytes(b"{}\n")
-        self._setting = self._setting._replace(home=str(Path.home()))
         self._undo.enter_context(_environment(_LOOPBACK_ONLY))
         # Ray read that switch when it was imported.
         was, ray_constants.ENABLE_RAY_CLUSTER = ray_constants.ENABLE_RAY_CLUSTER, False
         self._undo.callback(setattr, ray_constants, "ENABLE_RAY_CLUSTER", was)
+
+    def _start_here(self, **options: Any) -> None:
+        self._stay_on_loopback()
+        # Even with its reports off, Ray asks the clouds' metadata addresses unless this is in
+        # its home.
+        (self._private / "ray_bootstrap_config.yaml").write_bytes(b"{}\n")
+        self._setting = self._setting._replace(home=str(Path.home()))
         self._undo.callback(self._ray.shutdown)
         home = dict.fromkeys(("HOME", "USERPROFILE"), str(self._private))
-        with _environment(home | _user_packages()):
+        with _environment(home | _from_the_real_home()):
             self._ray.init(
                 address="local",
                 include_dashboard=False,
@@ -141,6 +147,8 @@ class RayPool:
                 raise CallwrightError(
                     f"No Ray cluster answers at {self._address} ({error}). Check the address."
                 ) from error
+            if place[0] in ("127.0.0.1", "localhost", "::1"):
+                self._stay_on_loopback()
         self._undo.callback(self._ray.shutdown)
         self._ray.init(address=self._address, **options)
 
@@ -178,11 +186,23 @@ def _settle_in(setting: _Setting) -> None:
         os.environ.update(HOME=setting.home, USERPROFILE=setting.home)
 
 
-def _user_packages() -> dict[str, str]:
-    """Packages installed with ``pip --user`` must still be found under another home."""
-    import site
+def _from_the_real_home() -> dict[str, str]:
+    """What must still be found under another home: ``pip --user`` packages, and Ray's token.
 
-    return {"PYTHONUSERBASE": site.getuserbase()}
+    Ray reads its token once in a process, so every start uses the one that it would make itself.
+    """
+    found = {"PYTHONUSERBASE": site.getuserbase()}
+    if not {"RAY_AUTH_TOKEN", "RAY_AUTH_TOKEN_PATH"} & os.environ.keys():
+        token = Path.home() / ".ray" / "auth_token"
+        with suppress(OSError):
+            token.parent.mkdir(exist_ok=True)
+            with os.fdopen(
+                os.open(token, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb"
+            ) as out:
+                out.write(secrets.token_hex().encode())
+        if token.is_file():
+            found["RAY_AUTH_TOKEN_PATH"] = str(token)
+    return found
 
 
 @contextmanager
