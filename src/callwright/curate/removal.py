@@ -73,12 +73,10 @@ def without(part: Part, removals: Mapping[int, Removal], stage: str, path: Path)
 
 def set_aside(part: Part, removals: Mapping[int, Removal], stage: str, path: Path) -> Remainder:
     """Write the rows at these indexes as the rejects of a new part at ``path``."""
-    gone, offsets, kept = sorted(removals), part.offsets, Counter(part.kept)
+    gone, kept = sorted(removals), Counter(part.kept)
     left = Remainder(part, np.array(gone, np.int64), path, kept, Counter())
-    with part.path.open("rb", buffering=0) as file, left.rejects_path.open("wb") as rejects:
-        for index in gone:
-            file.seek(offsets[index])
-            line = file.read(part.sizes[index])
+    with left.rejects_path.open("wb") as rejects:
+        for index, line in zip(gone, part.encoded(gone), strict=True):
             row, (reason, message, details) = glance(line), removals[index]
             reject = Reject(
                 stage=stage,

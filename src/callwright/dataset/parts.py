@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import IO, Generic, Protocol, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from callwright import progress
 from callwright.dataset.ids import id_hash, renamed
@@ -52,7 +52,7 @@ class Part:
     """The input that the rows came from."""
     lines: NDArray[np.int64]
     """Each record's line in that input."""
-    sizes: NDArray[np.uint32]
+    sizes: NDArray[np.int64]
     """Each record's bytes in ``path``, with its newline."""
     id_hashes: NDArray[np.uint64]
     kept: Counter[tuple[str, str]]
@@ -70,12 +70,19 @@ class Part:
     @property
     def offsets(self) -> NDArray[np.int64]:
         """Where each record starts in ``path``, and last where the file ends."""
-        return np.append(0, np.cumsum(self.sizes, dtype=np.int64))
+        return np.append(0, np.cumsum(self.sizes))
 
-    def encoded(self) -> list[bytes]:
-        """Each record's line, undecoded."""
-        with self.path.open("rb", _BUFFER_BYTES) as file:
-            return file.readlines()
+    def encoded(self, rows: Iterable[int] | None = None) -> list[bytes]:
+        """The undecoded line of each record, or of those at the given indexes."""
+        if rows is None:
+            with self.path.open("rb", _BUFFER_BYTES) as file:
+                return file.readlines()
+        offsets, lines = self.offsets.tolist(), []
+        with self.path.open("rb", buffering=0) as raw:
+            for row in rows:
+                raw.seek(offsets[row])
+                lines.append(raw.read(offsets[row + 1] - offsets[row]))
+        return lines
 
     def copy_to(self, out: IO[bytes]) -> None:
         out.write(self.path.read_bytes())
@@ -110,21 +117,35 @@ def write_part(path: Path, file: str, items: Iterable[Entry | Reject]) -> Part:
             lines.append(line)
             ids.append(id_hash(record.id))
             kinds.append((record.origin.source, record.kind))
-    columns = np.array(lines, np.int64), np.array(sizes, np.uint32), np.array(ids, np.uint64)
+    columns = np.array(lines, np.int64), np.array(sizes, np.int64), np.array(ids, np.uint64)
     return Part(path, file, *columns, Counter(kinds), rejected)
+
+
+def write_lines(
+    path: Path,
+    file: str,
+    lines: Sequence[bytes],
+    numbers: ArrayLike,
+    id_hashes: ArrayLike,
+    kept: Counter[tuple[str, str]],
+) -> Part:
+    """Store records that are encoded already. ``numbers`` are their lines in ``file``."""
+    with path.open("wb", _BUFFER_BYTES) as out:
+        sizes = np.fromiter(map(out.write, lines), np.int64, len(lines))
+    columns = np.asarray(numbers, np.int64), sizes, np.asarray(id_hashes, np.uint64)
+    part = Part(path, file, *columns, kept, Counter())
+    part.rejects_path.write_bytes(b"")
+    return part
 
 
 def rewritten(part: Part, records: Mapping[int, Record], path: Path) -> Part:
     """A copy of the part at ``path``, with other records of the same source and kind in places."""
-    lines, sizes, hashes = part.encoded(), part.sizes.copy(), part.id_hashes.copy()
+    lines, hashes = part.encoded(), part.id_hashes.copy()
     for index, record in records.items():
-        lines[index] = encode(record)
-        sizes[index], hashes[index] = len(lines[index]), id_hash(record.id)
-    with path.open("wb", _BUFFER_BYTES) as out:
-        out.writelines(lines)
-    copy = replace(part, path=path, sizes=sizes, id_hashes=hashes)
+        lines[index], hashes[index] = encode(record), id_hash(record.id)
+    copy = write_lines(path, part.file, lines, part.lines, hashes, part.kept)
     shutil.copyfile(part.rejects_path, copy.rejects_path)
-    return copy
+    return replace(copy, rejected=part.rejected)
 
 
 def no_keys(_: Sequence[Record]) -> None:
@@ -189,5 +210,5 @@ def _make_ids_unique(parts: list[Part], folder: Path, engine: Engine) -> None:
 
 def _rename(task: tuple[Part, dict[int, int], Path]) -> Part:
     part, counts, path = task
-    lines = part.encoded()
-    return rewritten(part, {i: renamed(decode(lines[i]), n) for i, n in counts.items()}, path)
+    rows = zip(counts.items(), part.encoded(counts), strict=True)
+    return rewritten(part, {i: renamed(decode(line), count) for (i, count), line in rows}, path)
