@@ -1,0 +1,59 @@
+"""A task behaves the same in this process and in a worker."""
+
+import os
+import warnings
+from functools import partial
+
+import pytest
+
+from callwright.engine import Engine
+from callwright.errors import CallwrightError, InputWarning
+
+
+@pytest.fixture(scope="module", params=[1, 2], ids=["here", "workers"])
+def engine(request):
+    with Engine(request.param) as made:
+        yield made
+
+
+def test_results_come_in_order_and_shards_are_read_as_needed(engine):
+    shards = iter(range(1000))
+    results = engine.map(lambda n: [n] * (n % 7 * 50_000), shards)
+    assert [next(results) for _ in range(30)] == [[n] * (n % 7 * 50_000) for n in range(30)]
+    assert next(shards) < 60
+    results.close()
+    assert list(engine.map(str, engine.map(abs, range(-40, 0)))) == [*map(str, range(40, 0, -1))]
+
+
+def test_warnings_and_then_the_error_reach_the_caller(engine):
+    def task(n):
+        print("a plugin may print")
+        warnings.warn(f"shard {n}", InputWarning, stacklevel=1)
+        if n == 2:
+            raise CallwrightError("the third is bad")
+
+    with pytest.warns(InputWarning) as caught, pytest.raises(CallwrightError) as error:
+        list(engine.map(task, range(9)))
+    assert [str(each.message) for each in caught] == ["shard 0", "shard 1", "shard 2"]
+    assert str(error.value) == "the third is bad"
+
+
+def test_an_error_that_cannot_be_unpickled_is_still_told(engine):
+    class OddError(Exception):
+        def __init__(self, one, two):
+            super().__init__(f"{one} and {two}")
+
+    def task(n):
+        raise OddError(n, n)
+
+    with pytest.raises(Exception, match="0 and 0"):
+        list(engine.map(task, range(4)))
+
+
+def test_a_function_is_sent_to_each_worker_once(engine):
+    def task(seen, n):
+        seen.append(n)
+        return os.getpid(), len(seen)
+
+    results = list(engine.map(partial(task, []), range(40)))
+    assert sum(dict(results).values()) == 40
