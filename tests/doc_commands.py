@@ -40,7 +40,8 @@ def run_page(page, folder, swap=None, only=("callwright", "python -m callwright"
             cwd=folder,
             env={**os.environ, "PATH": path},
             capture_output=True,
-            text=True,
+            encoding="utf-8",
+            errors="replace",
         )
         assert ran.returncode == (int(expected[1]) if expected else 0), f"{command}\n{ran.stderr}"
         assert "Traceback" not in ran.stderr, f"{command}\n{ran.stderr}"

@@ -38,7 +38,7 @@ COMMANDS = [
     "split données.jsonl -o tranché --json",
     "bench données.jsonl -o banc-é --json",
     "init stored/rows.jsonl -o recette-é.toml",
-    "build données.jsonl -o bâti --json",
+    "build folder -o bâti --json",
     "report bâti -o rapport-é.html --json",
     "score stored/episodes -o jugé.jsonl --json",
     "compare stored/episodes jugé.jsonl",
@@ -112,6 +112,8 @@ def test_the_verbs_run_on_other_systems(system, settings, tmp_path):
     ports = ("東京", "Málaga", "मुंबई")
     rows = [chat(f"Tides at {port}? 🌊", [call(port=port)], tides) for port in ports]
     write_jsonl(tmp_path / "données.jsonl", [*rows, rows[0]])
+    (tmp_path / "folder").mkdir()
+    shutil.copy(tmp_path / "données.jsonl", tmp_path / "folder")
     strict = ("-X", "utf8=0", "-X", "warn_default_encoding")
     command = [sys.executable, *strict, "-c", DRIVER, json.dumps(COMMANDS), system]
     ran = subprocess.run(command, cwd=tmp_path, env=os.environ | settings, capture_output=True)

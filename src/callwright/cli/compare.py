@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 from callwright.cli import options
 from callwright.cli.console import print_json, say, table
 from callwright.cli.next_step import say_next, unused
-from callwright.cli.scores import percent
+from callwright.cli.scores import add_floor, percent, say_gates
 
 if TYPE_CHECKING:
     from callwright.evaluation.compare import Comparison
@@ -19,12 +19,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "baseline", metavar="BASELINE", help="a run folder, a verdict file or agent traces"
     )
     parser.add_argument("candidate", metavar="CANDIDATE", help="another, on the same benchmark")
-    parser.add_argument(
-        "--fail-under",
-        type=options.fraction,
-        metavar="SHARE",
-        help="exit 1 if the candidate's accuracy is under this, from 0 to 1",
-    )
+    add_floor(parser, "the candidate's")
     parser.add_argument(
         "--fail-on-regression",
         action="store_true",
@@ -83,5 +78,4 @@ def _say_comparison(result: "Comparison") -> None:
             say(f"Not compared: {len(only):,} rows only in the {side}, such as {only[0]}")
         if count := result.not_graded[side]:
             say(f"{count:,} of the {side}'s replies were not graded, and count as wrong.")
-    for gate in result.failed_gates:
-        say(f"Failed: {gate}.")
+    say_gates(result.failed_gates)

@@ -1,8 +1,10 @@
 import argparse
+from pathlib import Path
 
 from callwright.cli import endpoint, options, scores
-from callwright.cli.console import print_json, say
-from callwright.cli.templating import _assignment
+from callwright.cli.console import print_json, say, spending
+from callwright.cli.next_step import say_next, unused
+from callwright.cli.templating import add_chat_template
 
 EXAMPLE = "callwright eval out/test.jsonl --model tuned --base-url http://localhost:8000/v1 -o run"
 
@@ -30,16 +32,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     options.add_seed(parser)
     scores.add_bench_options(parser)
     endpoint.add_endpoint(parser, local=True)
-    add = parser.add_argument_group("a model's folder").add_argument
-    add("--chat-template", metavar="FILE", help="a Jinja file, or builtin (default: the model's)")
-    add(
-        "--template-arg",
-        action="append",
-        type=_assignment,
-        dest="template_args",
-        metavar="KEY=VALUE",
-        help="a variable of the template, such as enable_thinking=false; may repeat",
-    )
+    add_chat_template(parser.add_argument_group("a model's folder"))
     add = parser.add_argument_group("episodes and tau2").add_argument
     add(
         "--environment",
@@ -47,18 +40,20 @@ def configure(parser: argparse.ArgumentParser) -> None:
         default=[],
         dest="environments",
         metavar="NAME",
-        help="episodes: a built-in world, a module or a .py file; repeat it (default: built-in)",
+        help="episodes: a built-in world, a module or a .py file; may repeat (default: built-in)",
     )
     add("--tasks", metavar="SET", help="episodes: play this set's environment rows")
     add("--max-steps", type=options.positive, metavar="N", help="default: 30, and 200 for tau2")
-    add("--user-model", metavar="NAME", help="plays the user (default: a script; tau2: --model)")
+    add(
+        "--user-model",
+        metavar="NAME",
+        help="plays the user, as NAME or NAME@URL (default: a script; tau2: --model)",
+    )
     add("--user-base-url", metavar="URL", help="its server (default: --base-url)")
     add("--user-api-key-env", metavar="NAME", help="its key's variable")
 
 
 def run(args: argparse.Namespace) -> int:
-    from dataclasses import asdict
-
     from callwright.evaluation.run import evaluate
 
     result = evaluate(
@@ -74,17 +69,13 @@ def run(args: argparse.Namespace) -> int:
         **endpoint.endpoint_options(args),
         **scores.bench_options(args),
     )
-    usage = result.usage
     if args.json:
-        print_json(asdict(result.summary) | {"usage": usage})
+        print_json(scores.as_json(result, args) | {"usage": result.usage})
     else:
         scores.say_scores(result)
-        new = "Sent {:,} requests" if args.base_url else "Wrote {:,} new replies"
-        say(
-            f"{new.format(usage.requests)} and reused {usage.cached:,} replies; "
-            f"{usage.prompt_tokens:,} tokens in, {usage.completion_tokens:,} out. "
-            f"The run is in {args.output}"
-        )
+        say(f"{spending(result.usage)} The run is in {args.output}")
         if args.base_url and "server_error" in result.summary.not_graded:
             say("The same command asks again for the rows that failed.")
-    return 0 if result.summary.complete else 1
+        scores.say_gates(result.failed_gates)
+        say_next("report", Path(args.output), "-o", unused("run.html"))
+    return scores.status_of(result)

@@ -26,9 +26,10 @@ def run(args: argparse.Namespace) -> int:
 
     result = score(args.bench, args.predictions, args.output, **scores.bench_options(args))
     if args.json:
-        print_json(result.summary)
+        print_json(scores.as_json(result, args))
     else:
         scores.say_scores(result)
+        scores.say_gates(result.failed_gates)
         if args.output and result.summary.accuracy.n:
             say_next("report", args.output, "-o", unused("scores.html"))
-    return 0 if result.summary.complete else 1
+    return scores.status_of(result)

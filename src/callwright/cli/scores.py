@@ -1,6 +1,7 @@
 """The options and the summary that ``eval``, ``score`` and ``compare`` share."""
 
 import argparse
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from callwright.cli import options
@@ -36,14 +37,40 @@ def add_bench_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--functions", metavar="DIR", help="NESTFUL: run its coding functions from this folder"
     )
+    add_floor(parser, "the")
     options.add_workers(parser)
     options.add_json(parser)
+
+
+def add_floor(parser: argparse.ArgumentParser, whose: str) -> None:
+    parser.add_argument(
+        "--fail-under",
+        type=options.fraction,
+        metavar="SHARE",
+        help=f"exit 1 if {whose} accuracy is under this, from 0 to 1",
+    )
 
 
 def bench_options(args: argparse.Namespace) -> dict[str, Any]:
     """The keyword arguments that ``add_bench_options`` stands for."""
     chosen = {"categories": args.category, "strict": args.strict, "functions": args.functions}
-    return options.reading(args) | chosen | {"workers": args.workers}
+    return options.reading(args) | chosen | {"workers": args.workers, "fail_under": args.fail_under}
+
+
+def as_json(scores: "Scores", args: argparse.Namespace) -> dict[str, Any]:
+    from dataclasses import asdict
+
+    gates = {} if args.fail_under is None else {"failed_gates": scores.failed_gates}
+    return asdict(scores.summary) | gates
+
+
+def status_of(scores: "Scores") -> int:
+    return 0 if scores.summary.complete and not scores.failed_gates else 1
+
+
+def say_gates(failed: Iterable[str]) -> None:
+    for gate in failed:
+        say(f"Failed: {gate}.")
 
 
 def percent(rate: "Rate", sign: str = "") -> str:

@@ -1,7 +1,5 @@
 """Every verb, by task. A verb's module has ``configure(parser)``, ``run(args)`` and ``EXAMPLE``."""
 
-from importlib.util import find_spec
-
 VERBS: dict[str, dict[str, str]] = {
     "Build training data": {
         "demo": "run a build on the sample in the package, offline",
@@ -39,10 +37,6 @@ VERBS: dict[str, dict[str, str]] = {
         "compare": "test the difference between two runs",
         "bench": "cut a compact benchmark with held-out tools",
     },
-}
-VERBS = {
-    task: {verb: text for verb, text in verbs.items() if find_spec(f"callwright.cli.{verb}")}
-    for task, verbs in VERBS.items()
 }
 
 SUMMARIES = {verb: summary for group in VERBS.values() for verb, summary in group.items()}

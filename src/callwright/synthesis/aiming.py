@@ -78,7 +78,10 @@ def read_failures(run: PathLike) -> Failures:
     if not wrong:
         raise CallwrightError(f"{run} has no wrong answer to aim at. Leave out --from-run.")
     if not failed:
-        raise CallwrightError(f"{settings.bench} no longer has the rows that {run} failed.")
+        raise CallwrightError(
+            f"{settings.bench} no longer has the rows that {run} failed. "
+            "Restore it, or run the eval again."
+        )
     if lost := len(wrong) - len(failed):
         _warn(f"{lost:,} failed rows are not in {settings.bench}, so nothing is aimed at them.")
     if unseen := sum(_is_held_out(entry) for entry, _ in failed):

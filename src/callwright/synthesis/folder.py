@@ -68,4 +68,6 @@ def _read(path: Path) -> Settings:
             raise CallwrightError(f"{path} is from a later release. Upgrade callwright.")
         return msgspec.convert(stored, Settings)
     except msgspec.DecodeError as error:
-        raise CallwrightError(f"{path}: not the settings of a run ({error}).") from None
+        raise CallwrightError(
+            f"{path}: not the settings of a run ({error}). Restore it, or name a new folder."
+        ) from None

@@ -37,7 +37,7 @@ def sweeps(
     a small catalogue, or where the graph has no way on.
     """
     if not graph.tools:
-        raise CallwrightError("There are no tools to walk through.")
+        raise CallwrightError("There are no tools to walk through. Name a file that lists some.")
     if not 1 <= shortest <= longest or cap < 1:
         raise CallwrightError(
             f"Walks of {shortest} to {longest} tools with a cap of {cap} cannot be made. "
