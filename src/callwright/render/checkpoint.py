@@ -24,6 +24,8 @@ class Checkpoint:
     """``eos_token`` and its like, which templates read."""
     context: int | None
     """The most tokens that the model takes, if it says."""
+    width: int | None
+    """Its hidden size, if it says."""
 
 
 def open_checkpoint(name: str) -> Checkpoint:
@@ -40,16 +42,16 @@ def open_checkpoint(name: str) -> Checkpoint:
         named = config | _json(name, "special_tokens_map.json")
     model = _json(name, "config.json")
     inner = model.get("text_config")
-    limits = (
-        config.get("model_max_length"),
-        (inner if isinstance(inner, dict) else model).get("max_position_embeddings"),
-    )
+    model = inner if isinstance(inner, dict) else model
+    limits = (config.get("model_max_length"), model.get("max_position_embeddings"))
+    width = model.get("hidden_size")
     return Checkpoint(
         name,
         tokenizer,
         config,
         {f"{key}_token": text for key in _NAMED_TOKENS if (text := _text(named, f"{key}_token"))},
         min((n for n in limits if isinstance(n, int) and 0 < n < _LONGEST_CONTEXT), default=None),
+        width if isinstance(width, int) and width > 0 else None,
     )
 
 

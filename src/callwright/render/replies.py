@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from callwright.errors import RowError
-from callwright.record import Record, Tool, replace
+from callwright.record import Call, Record, Tool, replace
 from callwright.render import checks
 from callwright.render.checks import Changes
 from callwright.render.probing import after_shared
@@ -25,6 +25,9 @@ class Exchange(NamedTuple):
     """With its end-of-turn token, and nothing after that."""
     tools: tuple[Tool, ...]
     path: str
+    calls: bool
+    otherwise: str | None
+    """The reply with the opposite decision, if ``Setup.forks`` asks and there is one."""
 
 
 def exchanges(record: Record, setup: Setup, changes: Changes) -> Iterator[Exchange]:
@@ -64,7 +67,25 @@ def _exchange(record: Record, index: int, setup: Setup, changes: Changes) -> Exc
     reply = (setup.endings.calls if turn.tool_calls else setup.endings.text).close(reply)
     checks.check_calls(reply, turn, offered)
     checks.check_words(reply, turn, path, changes)
-    return Exchange(prompt, reply, offered, path)
+    otherwise = _otherwise(seen, offered[0], setup, prompt) if setup.forks and offered else None
+    return Exchange(prompt, reply, offered, path, bool(turn.tool_calls), otherwise)
+
+
+def _otherwise(seen: Record, tool: Tool, setup: Setup, prompt: str) -> str | None:
+    """The last turn with its calls taken away, or with a call in the place of its text."""
+    turn, template = seen.messages[-1], setup.template
+    if turn.tool_calls:
+        other = replace(turn, content=turn.content or "No.", tool_calls=())
+    else:
+        other = replace(turn, content=None, tool_calls=(Call(tool.name, {}, "call_0"),))
+    seen = replace(seen, messages=(*seen.messages[:-1], other))
+    try:
+        whole = template.render(seen.messages, seen.tools, prompt=False)
+        if whole.startswith(prompt):
+            return whole[len(prompt) :]
+        return _reply_by_itself(seen, template, prompt, whole)
+    except RowError:
+        return None
 
 
 def _texts(seen: Record, template: Template) -> tuple[str, str]:

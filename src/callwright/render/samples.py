@@ -4,6 +4,7 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain, groupby
+from typing import NamedTuple
 
 from callwright.errors import RowError
 from callwright.record import Message, Record, as_context, canonical, replace
@@ -16,11 +17,21 @@ from callwright.render.turns import Turns, lesson, meaning
 IGNORED = -100
 
 
+class Fork(NamedTuple):
+    """The token of a turn at which calling and not calling part ways."""
+
+    position: int
+    call_token: int
+    """The token that stands there if the turn calls."""
+    calls: bool
+
+
 @dataclass(frozen=True, slots=True)
 class Sample:
     input_ids: list[int]
     labels: list[int]
     """Each token's own id where it is trained, and ``IGNORED`` elsewhere. They are not shifted."""
+    forks: tuple[Fork, ...] = ()
 
     @property
     def trained(self) -> int:
@@ -102,7 +113,8 @@ def _samples(record: Record, turns: Turns, setup: Setup, changes: Changes) -> li
         alone.append(sample := _sample(exchange, setup, changes))
         last = merged[-1] if merged else None
         if last and _leads_to(last, sample):
-            merged[-1] = Sample(sample.input_ids, last.labels + sample.labels[len(last.labels) :])
+            labels = last.labels + sample.labels[len(last.labels) :]
+            merged[-1] = Sample(sample.input_ids, labels, last.forks + sample.forks)
         else:
             merged.append(sample)
             rewritten = rewritten or exchange.tools == tools
@@ -124,7 +136,23 @@ def _sample(exchange: Exchange, setup: Setup, changes: Changes) -> Sample:
         raise RowError(error.reason, error.message, exchange.path) from None
     if apart:
         note(changes, "token_boundary", exchange.path)
-    return Sample(prompt + reply, [IGNORED] * len(prompt) + reply)
+    forks = _forks(exchange, prompt, reply, setup)
+    return Sample(prompt + reply, [IGNORED] * len(prompt) + reply, forks)
+
+
+def _forks(
+    exchange: Exchange, prompt: list[int], reply: list[int], setup: Setup
+) -> tuple[Fork, ...]:
+    if exchange.otherwise is None:
+        return ()
+    try:
+        other, _ = setup.vocabulary.continuation(exchange.prompt, prompt, exchange.otherwise)
+    except RowError:
+        return ()
+    for position, (own, instead) in enumerate(zip(reply, other, strict=False), len(prompt)):
+        if own != instead:
+            return (Fork(position, own if exchange.calls else instead, exchange.calls),)
+    return ()
 
 
 def _pair(record: Record, setup: Setup, changes: Changes) -> Tokenized:

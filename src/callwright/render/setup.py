@@ -34,6 +34,8 @@ class Setup:
     loss: Loss
     merge: bool
     max_length: int | None
+    forks: bool = False
+    """Whether to find each turn's decision token, which costs a second rendering."""
 
     @property
     def vocabulary(self) -> Vocabulary:

@@ -1,0 +1,1 @@
+"""Fine-tuning on checked tokens. Only ``trainers`` and ``fitting`` import torch."""

@@ -1,0 +1,268 @@
+"""Loads a model, runs the trainer, and saves the result."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from datasets import Dataset
+from peft import LoraConfig
+from peft.helpers import disable_input_dtype_casting
+from transformers import AutoModelForCausalLM, AutoTokenizer, PrinterCallback, TrainerCallback
+from transformers.utils import logging
+from trl import DPOConfig, SFTConfig
+
+from callwright import progress
+from callwright.errors import CallwrightError
+from callwright.render.setup import Setup
+from callwright.training import serving
+from callwright.training.curve import Point
+from callwright.training.examples import Example, Examples
+from callwright.training.folder import Folder, is_first_process
+from callwright.training.settings import Settings
+from callwright.training.trainers import Dpo, Sft, dpo_batch, sft_batch, sft_metrics
+
+_WARMUP = 0.05
+_CHECKPOINTS = 4
+_MOST_POINTS = 500
+_TOKENS_AT_ONCE = 4096
+# Up to this length, plain attention trains faster on a CPU than torch's fused kernel.
+_SHORT = 512
+# A decision with a handful of turns is not made to outweigh all else.
+_MOST_BALANCING = 5.0
+_VAL_NAMES = {
+    "eval_loss": "loss",
+    "eval_calls_when_needed": "calls_when_needed",
+    "eval_abstains_when_needed": "abstains_when_needed",
+    "eval_rewards/accuracies": "prefers_chosen",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    model: str
+    setup: Setup
+    settings: Settings
+    train: Examples
+    val: Examples
+    order: list[int]
+    save_every: int | None
+
+    @property
+    def steps(self) -> int:
+        return math.ceil(len(self.order) / self.settings.batch_size)
+
+    @property
+    def longest(self) -> int:
+        return max(len(side.ids) for side in self.train.sides())
+
+
+@dataclass(frozen=True, slots=True)
+class Fitted:
+    device: str
+    processes: int
+    resumed_from: int | None
+    curve: list[Point]
+
+
+def fit(job: Job, folder: Folder) -> Fitted:
+    """Train from the folder's last checkpoint, if it has one, and write the model there."""
+    with _quiet():
+        trainer, stored_as = _trainer(job, folder)
+        step, checkpoint = folder.last_checkpoint() or (None, None)
+        try:
+            # Under autocast, PEFT's cast of each input to float32 is undone at once.
+            with disable_input_dtype_casting(trainer.model, active=trainer.args.bf16):
+                trainer.train(resume_from_checkpoint=checkpoint and str(checkpoint))
+        except torch.OutOfMemoryError:
+            raise CallwrightError(
+                "The device ran out of memory. Lower --max-length, or train with LoRA."
+            ) from None
+        trainer.accelerator.wait_for_everyone()
+        if is_first_process():
+            _save(trainer, job, folder, stored_as)
+        trainer.accelerator.wait_for_everyone()
+    args = trainer.args
+    return Fitted(args.device.type, args.world_size, step, _curve(trainer.state.log_history))
+
+
+def extra_weights(weight: float, decisions: Counter[bool]) -> tuple[float, float]:
+    """What is added to not calling and to calling, so that the two weigh the same in all."""
+    even = decisions.total() / max(1, len(+decisions))
+    text, calls = (min(even / max(1, decisions[each]), _MOST_BALANCING) for each in (False, True))
+    return (weight - 1) * text, (weight - 1) * calls
+
+
+def _trainer(job: Job, folder: Folder) -> tuple[Any, Any]:
+    settings, half = job.settings, _has_bfloat16()
+    arguments = _arguments(job, folder, half)
+    model, tokenizer = _load(job.model)
+    stored_as = model.dtype
+    # Steps of a full fine-tune are too small for bfloat16 weights to take.
+    _cast(model, torch.bfloat16 if half and settings.lora_rank else torch.float32)
+    if half and arguments.use_cpu and job.longest <= _SHORT:
+        model.set_attn_implementation("eager")
+    if (top := max(int(side.ids.max()) for side in job.train.sides())) >= len(
+        model.get_input_embeddings().weight
+    ):
+        raise CallwrightError(f"{job.model} has no embedding for token {top} of its tokenizer.")
+    examples = job.train.items + job.val.items
+    common = {
+        "model": model,
+        "args": arguments,
+        "processing_class": tokenizer,
+        "train_dataset": Dataset.from_dict({"index": job.order}),
+        "callbacks": [_Reporter(folder)],
+    }
+    if job.val.items:
+        held_out = list(range(len(job.train.items), len(examples)))
+        common["eval_dataset"] = Dataset.from_dict({"index": held_out})
+    if rank := settings.lora_rank:
+        common["peft_config"] = LoraConfig(
+            r=rank, lora_alpha=2 * rank, target_modules="all-linear", task_type="CAUSAL_LM"
+        )
+
+    def collator(batch: Callable[[list[Example], int], Any]) -> Any:
+        pad = tokenizer.pad_token_id or 0
+        return lambda rows: batch([examples[row["index"]] for row in rows], pad)
+
+    if settings.decision_weight is None:
+        trainer: Any = Dpo(data_collator=collator(dpo_batch), **common)
+    else:
+        extra = extra_weights(settings.decision_weight, job.train.decisions())
+        trainer = Sft(
+            extra=extra, data_collator=collator(sft_batch), compute_metrics=sft_metrics, **common
+        )
+    trainer.remove_callback(PrinterCallback)
+    return trainer, stored_as
+
+
+def _arguments(job: Job, folder: Folder, half: bool) -> Any:
+    settings, on_cpu = job.settings, not torch.accelerator.is_available()
+    every = job.save_every or math.ceil(job.steps / _CHECKPOINTS)
+    shared = {
+        "output_dir": str(folder.checkpoints),
+        "num_train_epochs": 1,
+        "learning_rate": settings.learning_rate,
+        "warmup_steps": math.floor(_WARMUP * job.steps),
+        "per_device_eval_batch_size": 1,
+        "eval_strategy": "steps" if job.val.items else "no",
+        "eval_steps": every,
+        "save_steps": every,
+        "save_total_limit": 2,
+        "logging_steps": math.ceil(job.steps / _MOST_POINTS),
+        "logging_nan_inf_filter": False,
+        "seed": settings.seed,
+        "use_cpu": on_cpu,
+        "bf16": half,
+        "activation_checkpointing": not on_cpu,
+        "dataloader_pin_memory": torch.cuda.is_available(),
+        "remove_unused_columns": False,
+        "max_length": None,
+        "report_to": "none",
+        "disable_tqdm": True,
+    }
+    args = SFTConfig(**shared) if settings.beta is None else DPOConfig(beta=settings.beta, **shared)
+    if args.n_gpu > 1:  # several are used only through accelerate, with a process for each
+        args._n_gpu = 1
+    share, left = divmod(settings.batch_size, args.world_size)
+    if left:
+        raise CallwrightError(
+            f"{args.world_size} processes cannot share steps of {settings.batch_size} samples. "
+            f"Set --batch-size to a multiple of {args.world_size}."
+        )
+    sides = len(job.train.items[0].sides)
+    most = 1 if on_cpu else max(1, _TOKENS_AT_ONCE // (sides * job.longest))
+    at_once = max(count for count in range(1, most + 1) if share % count == 0)
+    args.per_device_train_batch_size, args.gradient_accumulation_steps = at_once, share // at_once
+    return args
+
+
+def _has_bfloat16() -> bool:
+    """Whether the hardware computes in it. Emulated, it is slower than float32."""
+    if torch.cuda.is_available():
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
+    return not torch.accelerator.is_available() and bool(torch.cpu._is_avx512_bf16_supported())
+
+
+def _load(name: str) -> tuple[Any, Any]:
+    try:
+        model = AutoModelForCausalLM.from_pretrained(name, dtype="auto", trust_remote_code=False)
+        return model, AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+    except Exception as error:  # transformers passes on the errors of the hub and of safetensors
+        cause = str(error).strip().partition("\n")[0].rstrip(".")
+        raise CallwrightError(f"{name} cannot be loaded as a language model: {cause}.") from error
+
+
+def _cast(model: Any, dtype: Any) -> None:
+    """Weights only: ``model.to`` would also round buffers such as the rotary frequencies."""
+    for weight in model.parameters():
+        if weight.is_floating_point():
+            weight.data = weight.data.to(dtype, copy=True)
+
+
+def _save(trainer: Any, job: Job, folder: Folder, stored_as: Any) -> None:
+    model = trainer.accelerator.unwrap_model(trainer.model, keep_fp32_wrapper=False)
+    tokenizer = trainer.processing_class
+    tokenizer.chat_template = serving.templates(job.setup)
+    known = model.generation_config.eos_token_id
+    known = [known] if isinstance(known, int) else known or []
+    stops = list(dict.fromkeys([*serving.stop_tokens(job.setup), *known]))
+    model.generation_config.eos_token_id = stops or None
+    if job.settings.lora_rank:
+        model.save_pretrained(folder.adapter, save_embedding_layers=False)
+        tokenizer.save_pretrained(folder.adapter)
+        model.generation_config.save_pretrained(folder.adapter)
+        (folder.adapter / "README.md").unlink(missing_ok=True)  # PEFT's blank form
+        model = model.merge_and_unload()
+    _cast(model, stored_as)
+    model.config.use_cache = True
+    model.save_pretrained(folder.path)
+    tokenizer.save_pretrained(folder.path)
+
+
+def _curve(history: list[dict[str, Any]]) -> list[Point]:
+    points: dict[int, dict[str, Any]] = {}
+    for entry in history:
+        if "loss" in entry:
+            points.setdefault(entry["step"], {})["loss"] = entry["loss"]
+        if val := {name: entry[key] for key, name in _VAL_NAMES.items() if key in entry}:
+            points.setdefault(entry["step"], {})["val"] = val
+    return [Point(step, **values) for step, values in points.items()]
+
+
+class _Reporter(TrainerCallback):  # type: ignore[misc]
+    def __init__(self, folder: Folder) -> None:
+        self._folder = folder
+
+    def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        progress.announce("training", state.global_step, state.max_steps)
+        if state.global_step == state.max_steps:
+            control.should_log, control.should_evaluate = True, args.do_eval
+
+    def on_log(self, args: Any, state: Any, control: Any, logs: dict[str, Any], **_: Any) -> None:
+        if not all(math.isfinite(logs.get(key, 0)) for key in ("loss", "grad_norm")):
+            raise CallwrightError(
+                f"The loss is no longer a number at step {state.global_step}. Train into a new "
+                "folder with a lower --learning-rate."
+            )
+        self._folder.draw(_curve(state.log_history))
+
+    def on_save(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        self._folder.seal(Path(args.output_dir, f"checkpoint-{state.global_step}"))
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """Progress is ours to announce."""
+    shown = logging.is_progress_bar_enabled()
+    logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        if shown:
+            logging.enable_progress_bar()

@@ -1,0 +1,42 @@
+"""Which files are trained on, and which are held out to watch the loss."""
+
+from pathlib import Path
+
+from callwright.dataset.sources import Source, find_sources
+from callwright.errors import CallwrightError
+from callwright.files.paths import Inputs, PathLike, as_list, stem
+from callwright.training.settings import Method
+
+_HELD_OUT = frozenset({"val", "validation", "dev", "test", "test_novel"})
+
+
+def choose_sources(
+    inputs: Inputs, val: Inputs | None, method: Method, format: str | None, tools: PathLike | None
+) -> tuple[list[Source], list[Source]]:
+    """A folder with a ``train.jsonl`` stands for that and its ``val.jsonl``, or for its pairs."""
+    trained: list[PathLike] = []
+    watched: list[PathLike] = []
+    for given in as_list(inputs):
+        folder = Path(given)
+        if not (folder / "train.jsonl").is_file():
+            trained.append(given)
+        elif method == "dpo" and _has_rows(folder / "pairs.jsonl"):
+            trained.append(folder / "pairs.jsonl")
+        elif method == "dpo" and (folder / "stats.json").is_file():
+            raise CallwrightError(f"{given} has no pairs. Set pairs above 0 in its recipe.")
+        else:
+            trained.append(folder / "train.jsonl")
+            watched += filter(_has_rows, [folder / "val.jsonl"])
+    sources = find_sources(trained, format, tools)
+    names = {stem(Path(source.label)) for source in sources}
+    if "train" in names and (held_out := sorted(names & _HELD_OUT)):
+        raise CallwrightError(
+            f"The input holds {', '.join(held_out)} as well as train. Name the files to train on, "
+            "and give held-out rows with --val."
+        )
+    chosen = watched if val is None else as_list(val)
+    return sources, find_sources(chosen, format, tools) if chosen else []
+
+
+def _has_rows(file: Path) -> bool:
+    return file.is_file() and file.stat().st_size > 0

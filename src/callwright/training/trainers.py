@@ -1,0 +1,133 @@
+"""TRL's trainers, given tokens that are already checked and ordered."""
+
+from collections.abc import Sequence
+from inspect import signature
+from typing import Any
+
+import torch
+from torch.utils.data import SequentialSampler
+from trl import DPOTrainer, SFTTrainer
+
+from callwright.render.samples import IGNORED
+from callwright.training.examples import Example, Tokens
+
+Batch = dict[str, Any]
+
+
+def sft_batch(examples: Sequence[Example], pad: int) -> Batch:
+    ids, attended, trained = _padded([example.sides[0] for example in examples], pad)
+    call_tokens = torch.full_like(ids, IGNORED)
+    for row, example in enumerate(examples):
+        for fork in example.forks:
+            call_tokens[row, fork.position] = fork.call_token
+    labels = ids.masked_fill(~trained, IGNORED)
+    return {"input_ids": ids, "attention_mask": attended, "labels": labels, "calls": call_tokens}
+
+
+def dpo_batch(examples: Sequence[Example], pad: int) -> Batch:
+    """All chosen sides and then all rejected ones, as TRL lays them out."""
+    sides = [example.sides[side] for side in (0, 1) for example in examples]
+    ids, attended, trained = _padded(sides, pad)
+    return {"input_ids": ids, "attention_mask": attended, "completion_mask": trained.long()}
+
+
+def _padded(sides: Sequence[Tokens], pad: int) -> tuple[Any, Any, Any]:
+    ids = torch.full((len(sides), max(len(side.ids) for side in sides)), pad)
+    attended, trained = torch.zeros_like(ids), torch.zeros_like(ids, dtype=torch.bool)
+    for row, side in enumerate(sides):
+        ids[row, : len(side.ids)] = torch.tensor(side.ids)
+        attended[row, : len(side.ids)] = 1
+        trained[row, : len(side.ids)] = torch.tensor(side.trained)
+    return ids, attended, trained
+
+
+class _AsGiven:
+    def _prepare_dataset(self, dataset: Any, *_: Any, **__: Any) -> Any:
+        return dataset
+
+    def _get_train_sampler(self, dataset: Any) -> Any:
+        return SequentialSampler(dataset)
+
+    def _send_telemetry(self) -> None:
+        pass
+
+    def create_model_card(self, *_: Any, **__: Any) -> None:
+        """TRL writes one beside each checkpoint. Ours is written at the end."""
+
+
+class Dpo(_AsGiven, DPOTrainer):  # type: ignore[misc]
+    pass
+
+
+class Sft(_AsGiven, SFTTrainer):  # type: ignore[misc]
+    """Cross-entropy, plus a weighted loss on each turn's choice between calling and not.
+
+    The choice is scored as a yes or no on the token that opens a call. Weighting a refusal's own
+    first token would mostly amplify noise: which of many openings it happens to have.
+    """
+
+    loss_is_scaled_for_ga = True
+
+    def __init__(self, *, extra: tuple[float, float], model: Any, **rest: Any) -> None:
+        """``extra`` is the added weight of a choice not to call, and of a choice to call."""
+        self._extra = extra
+        self._keeps_logits = "logits_to_keep" in signature(model.forward).parameters
+        super().__init__(model=model, **rest)
+
+    def _get_num_items_in_batch(self, batches: list[Batch], device: Any) -> Any:
+        count = sum(int((batch["labels"] != IGNORED).sum()) for batch in batches)
+        return self.accelerator.reduce(torch.tensor(float(count), device=device), "mean")
+
+    def compute_loss(
+        self,
+        model: Any,
+        inputs: Batch,
+        return_outputs: bool = False,
+        num_items_in_batch: Any = None,
+    ) -> Any:
+        logits, labels, call_tokens = self._trained_logits(model, inputs)
+        loss = torch.nn.functional.cross_entropy(logits, labels, reduction="sum")
+        at = call_tokens != IGNORED
+        if any(self._extra) and at.any():
+            calls, odds = labels[at] == call_tokens[at], _log_odds(logits[at], call_tokens[at])
+            weights = odds.new_tensor(self._extra)[calls.long()]
+            loss = loss + torch.nn.functional.binary_cross_entropy_with_logits(
+                odds, calls.float(), weights, reduction="sum"
+            )
+        return loss / num_items_in_batch
+
+    def prediction_step(self, model: Any, inputs: Batch, *_: Any, **__: Any) -> Any:
+        """The sums that ``sft_metrics`` needs, for a batch of one."""
+        with torch.no_grad():
+            logits, labels, call_tokens = self._trained_logits(model, self._prepare_inputs(inputs))
+        loss = torch.nn.functional.cross_entropy(logits, labels, reduction="sum")
+        at = call_tokens != IGNORED
+        should, does = labels[at] == call_tokens[at], logits[at].argmax(-1) == call_tokens[at]
+        turns = (should & does, should, ~should & ~does, ~should)
+        sums = loss.new_tensor([[float(loss), len(labels), *(int(each.sum()) for each in turns)]])
+        return None, sums, sums
+
+    def _trained_logits(self, model: Any, inputs: Batch) -> tuple[Any, Any, Any]:
+        """A row for each trained token. Most tokens are prompt, and need no logits."""
+        labels, call_tokens = inputs["labels"][:, 1:], inputs["calls"][:, 1:]
+        keep = (labels != IGNORED).any(0).nonzero()[:, 0]
+        given = {"input_ids": inputs["input_ids"], "attention_mask": inputs["attention_mask"]}
+        if self._keeps_logits:
+            logits = model(**given, logits_to_keep=keep, use_cache=False).logits
+        else:
+            logits = model(**given, use_cache=False).logits[:, keep]
+        trained = labels[:, keep] != IGNORED
+        return logits[trained].float(), labels[:, keep][trained], call_tokens[:, keep][trained]
+
+
+def sft_metrics(predictions: Any) -> dict[str, float]:
+    """Plain loss for each token, and how often the likeliest token takes the right way."""
+    sums = predictions.predictions.astype("float64").sum(0).tolist()
+    names = ("loss", "calls_when_needed", "abstains_when_needed")
+    rates = zip(names, sums[::2], sums[1::2], strict=True)
+    return {name: part / whole for name, part, whole in rates if whole}
+
+
+def _log_odds(logits: Any, tokens: Any) -> Any:
+    own = logits.gather(1, tokens[:, None])[:, 0]
+    return own - logits.scatter(1, tokens[:, None], -torch.inf).logsumexp(1)
