@@ -190,9 +190,9 @@ def test_each_turn_is_asked_with_the_tools_of_its_time_under_legal_names(tmp_pat
 
 @pytest.mark.parametrize(
     ("mode", "style", "shown"),
-    [("prompted", "json", '"name": "kiln.read"'), ("native", "xml", "<functions>")],
+    [("prompted", "json", '"name": "kiln.read"'), ("prompted", "xml", "<functions>")],
 )
-def test_tools_go_in_the_prompt_by_mode_or_by_style(tmp_path, mode, style, shown):
+def test_prompted_mode_puts_tools_and_history_in_plain_text(tmp_path, mode, style, shown):
     made = '<tool_call>{"name": "kiln.read", "arguments": {"kiln": "K1"}}</tool_call>'
     with MockServer(["I can't.", made, "640 degrees."]) as server:
         result = callwright.evaluate(
@@ -207,3 +207,80 @@ def test_tools_go_in_the_prompt_by_mode_or_by_style(tmp_path, mode, style, shown
         "role": "user",
         "content": "<tool_response>\n640\n</tool_response>",
     }
+
+
+@pytest.mark.parametrize("style", ["python", "xml", "compact"])
+def test_a_format_twin_is_served_the_conversation_that_is_exported(tmp_path, style):
+    turns = (
+        Message("user", "Hull?"),
+        Message("assistant", None, (Call("tides", {"port": "Hull"}, "c1"),)),
+        Message("tool", "06:10", tool_call_id="c1"),
+        Message("assistant", "At 06:10."),
+    )
+    tools = (Tool("tides", "Tides.", TOOLS[0]["function"]["parameters"]),)
+    bench = tmp_path / "twin.jsonl"
+    bench.write_bytes(
+        encode(Record(id="t", group="t", tools=tools, messages=turns, tool_style=style))
+    )
+    callwright.convert(bench, tmp_path / "sft.jsonl", to="openai", workers=1)
+    [trained] = read_jsonl(tmp_path / "sft.jsonl")
+    with MockServer(['[tides(port="Hull")]', "At 06:10."]) as server:
+        result = callwright.evaluate(bench, tmp_path / "r", model="m", base_url=server.url)
+    assert [(verdict.reason, verdict.note) for verdict in result.verdicts] == [("ok", None)]
+
+    def shown(turns):
+        return [(turn["role"], turn.get("content") or "", turn.get("tool_calls")) for turn in turns]
+
+    assert "tools" not in server.requests[1]
+    assert shown(server.requests[1]["messages"]) == shown(trained["messages"][:-1])
+
+
+def test_a_floor_fails_the_job_and_rows_left_out_cannot_pass_it(cli, tmp_path):
+    bench, run = ports(tmp_path, 4), tmp_path / "run"
+    with MockServer(lambda r: "No." if last_user_text(r) == "P2" else right(r)) as server:
+        assert cli(*command(bench, server, run, "--fail-under", "0.75")).status == 0
+        ran = cli(*command(bench, server, run, "--fail-under", "0.8", "--json"))
+    assert (ran.status, ran.json["failed_gates"]) == (1, ["the accuracy, 75.00%, is under 80.00%"])
+    assert callwright.score(run, fail_under=0.8).failed_gates == ran.json["failed_gates"]
+    easy = write_jsonl(tmp_path / "easy.jsonl", read_jsonl(run / "predictions.jsonl")[:2])
+    assert callwright.score(bench, easy).failed_gates == []
+    assert callwright.score(bench, easy, fail_under=0.8).failed_gates == [
+        "2 of the benchmark's rows have no prediction"
+    ]
+
+
+def test_an_outage_in_the_baseline_does_not_hide_a_regression(tmp_path):
+    lost = {"correct": False, "status": "server_error"}
+    old = [{"id": f"r{i}", **(lost if i < 20 else {"correct": True})} for i in range(40)]
+    new = [{"id": f"r{i}", "correct": i < 25} for i in range(40)]
+    sides = write_jsonl(tmp_path / "old.jsonl", old), write_jsonl(tmp_path / "new.jsonl", new)
+    result = callwright.compare(*sides, fail_on_regression=True)
+    assert result.overall.difference.value > 0
+    assert result.failed_gates == ["the candidate is worse than the baseline, by more than chance"]
+
+
+@pytest.mark.parametrize(
+    ("finish", "status"), [("abort", "server_error"), ("repetition", "cut_off")]
+)
+def test_a_reply_that_vllm_stopped_is_not_graded(tmp_path, finish, status):
+    bench = write_jsonl(tmp_path / "b.jsonl", [chat("Sing.", "No.", TOOLS, id="r")])
+    body = {"choices": [{"message": {"content": "I cannot"}, "finish_reason": finish}]}
+    with MockServer(lambda _: Response(body)) as server:
+        result = callwright.evaluate(
+            bench, tmp_path / "r", model="m", base_url=server.url, retries=0
+        )
+    assert result.summary.not_graded == {status: 1}
+
+
+@pytest.mark.parametrize(
+    ("status", "said"),
+    [
+        (400, '"auto" tool choice requires --enable-auto-tool-choice and --tool-call-parser'),
+        (500, "tools param requires --jinja flag"),
+    ],
+)
+def test_a_server_with_tool_parsing_off_stops_the_run_at_once(cli, tmp_path, status, said):
+    with MockServer(lambda _: Response({"error": {"message": said}}, status)) as server:
+        ran = cli(*command(ports(tmp_path, 3), server, tmp_path / "r", "--concurrency", "1"))
+    assert (ran.status, len(server.requests)) == (2, 1)
+    assert "Start the server with --" in ran.err

@@ -1,6 +1,7 @@
 import json
 import shutil
 import sys
+import threading
 
 import pytest
 from mock_server import MockServer
@@ -9,7 +10,9 @@ from tiny_model import make_model, teach
 
 import callwright
 from callwright.errors import CallwrightError
-from callwright.evaluation.local.decoding import Decoder
+from callwright.evaluation.local import decoding
+from callwright.evaluation.local.decoding import Decoder, Prompt, Sampling
+from callwright.evaluation.local.weights import Weights
 from callwright.record import Call, Message, Record, Tool, encode
 
 TOOLS = [tool("sea.tides", port="string")]
@@ -112,6 +115,19 @@ def test_batches_are_sorted_by_length_and_change_no_reply(tmp_path, bench, tuned
     assert texts(tmp_path / "one") == texts(tmp_path / "two")
 
 
+def test_the_decoder_writes_what_transformers_does(monkeypatch, base):
+    import torch
+    from transformers import AutoModelForCausalLM
+
+    monkeypatch.setattr(decoding, "_placement", lambda _: ("cpu", torch.float32))
+    prompts = [Prompt(list(range(9, 9 + n)), room, 0) for n, room in ((3, 4), (9, 80), (5, 70))]
+    written = Decoder(Weights(base)).write(prompts, Sampling(), lambda _: False, threading.Event())
+    model = AutoModelForCausalLM.from_pretrained(base)
+    for (ids, room, _), reply in zip(prompts, written, strict=True):
+        logits = model(torch.tensor([ids + reply])).logits[0, len(ids) - 1 : -1]
+        assert (len(reply), logits.argmax(-1).tolist()) == (room, reply)
+
+
 def test_a_run_resumes_and_belongs_to_its_weights(cli, tmp_path, bench, base):
     model, run = shutil.copytree(base, tmp_path / "model"), tmp_path / "run"
     words = ("eval", bench, "-o", run, "--max-tokens", 2, "--concurrency", 1, "--json")
@@ -146,7 +162,7 @@ def test_samples_differ_by_trial_and_repeat_from_run_to_run(tmp_path, bench, bas
         sampled("bad", stop="x")
 
 
-def test_episodes_run_against_a_script_or_a_served_user(cli, tmp_path, home):
+def test_episodes_run_against_a_script_or_a_served_user(cli, tmp_path):
     model = make_model(tmp_path / "wide", context=30_000)
     template = tmp_path / "short.jinja"  # the worlds' descriptions would make this slow
     source = (model / "chat_template.jinja").read_text("utf-8")
@@ -155,9 +171,11 @@ def test_episodes_run_against_a_script_or_a_served_user(cli, tmp_path, home):
     ran = cli(*words, "--max-tokens", 2, "-o", tmp_path / "script", "--json")
     assert (ran.status, ran.json["not_graded"]) == (0, {"cut_off": 2})
     with MockServer(lambda _: "Hello.") as server:
-        user = ("--user-model", "u", "--user-base-url", server.url)
+        user = ("--user-model", f"u@{server.url}")
         ran = cli(*words, "--max-tokens", 2, *user, "-o", tmp_path / "served", "--json")
     assert (ran.status, ran.json["predictions"]) == (0, 2)
+    stored = json.loads((tmp_path / "served" / "run.json").read_bytes())["dialogue"]
+    assert (stored["user_model"], stored["user_base_url"]) == ("u", server.url)
 
 
 def test_what_cannot_run_says_why(cli, tmp_path, bench, base, tuned, monkeypatch):

@@ -13,6 +13,7 @@ import msgspec
 from callwright.errors import CallwrightError, InputWarning, RowError
 from callwright.evaluation import folder
 from callwright.evaluation.benches.traces import holds_traces
+from callwright.evaluation.gates import check_floor, under_floor
 from callwright.evaluation.predictions import read_predictions
 from callwright.evaluation.statistics import Rate, mcnemar, mean_difference, rate, share
 from callwright.export.harbor.names import task_names
@@ -63,6 +64,8 @@ class _Row(NamedTuple):
     """The share of its trials."""
     reason: str
     not_graded: int
+    failed: bool
+    """Whether a request for it got no reply."""
 
 
 def compare(
@@ -77,11 +80,11 @@ def compare(
     Traces stand for their harness's own verdicts, and a task pairs with the row it was made from.
 
     ``fail_under`` is the least accuracy of the candidate, over all its rows. A regression is a
-    difference whose whole 95% interval is below zero. A candidate that did not finish, or lacks
-    rows that the baseline has, passes neither gate.
+    difference whose whole 95% interval is below zero, leaving out rows on which a request of the
+    baseline failed. A candidate that did not finish, or lacks rows that the baseline has, passes
+    neither gate.
     """
-    if fail_under is not None and not 0 <= fail_under <= 1:
-        raise CallwrightError(f"fail_under is a share from 0 to 1, not {fail_under}.")
+    check_floor(fail_under)
     (before, first), (after, second) = _read(baseline), _read(candidate)
     before, after = _by_id(before, after), _by_id(after, before)
     if first and second and first.fingerprint != second.fingerprint:
@@ -104,9 +107,12 @@ def compare(
         elif lacking:
             gates.append(f"the candidate lacks {len(lacking):,} of the baseline's rows")
     accuracy = sum(row.passed for row in after.values()) / len(after)
-    if fail_under is not None and round(accuracy, 12) < fail_under:
-        gates.append(f"the candidate's accuracy, {accuracy:.2%}, is under {fail_under:.2%}")
-    if fail_on_regression and (overall.difference.high or 0) < 0:
+    gates += under_floor("the candidate's accuracy", accuracy, fail_under)
+    # An outage in the baseline's run would pass for a gain, and hide a loss on the other rows.
+    answered = [(old, new) for old, new in pairs.values() if not old.failed]
+    if fail_on_regression and not answered:
+        gates.append("the baseline's requests failed on every row")
+    elif fail_on_regression and (_paired(answered).difference.high or 0) < 0:
         gates.append("the candidate is worse than the baseline, by more than chance")
     return Comparison(
         common=len(pairs),
@@ -205,4 +211,5 @@ def _row(id: str, lines: list[Json]) -> _Row:
         sum(line["correct"] for line in lines) / len(lines),
         next((str(line.get("reason") or "") for line in lines if not line["correct"]), ""),
         sum(line.get("status", "graded") != "graded" for line in lines),
+        any(line.get("status") == "server_error" for line in lines),
     )

@@ -43,13 +43,13 @@ class Dialogue:
         """Who plays the user. tau2 has no script, so there the agent's model does by default."""
         if not self.user_model and self.bench != TAU2:
             return None
+        named = agent.for_role("user", self.user_model) if self.user_model else agent
         return replace(
-            agent,
-            model=self.user_model or agent.model,
-            base_url=self.user_base_url or agent.base_url,
+            named,
+            base_url=self.user_base_url or named.base_url,
             # A key that was named for one server is not sent to another.
             api_key_env=self.user_api_key_env
-            or (None if self.user_base_url else agent.api_key_env),
+            or (None if self.user_base_url else named.api_key_env),
             temperature=0.0,
             max_tokens=None if self.user_model else agent.max_tokens,
             extra={} if self.user_model else agent.extra,

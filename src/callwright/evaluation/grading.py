@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import IO, get_args
 
 import msgspec
@@ -59,6 +59,8 @@ class Scores:
     """One for each prediction, in the same order."""
     tables: list[Table]
     """The benchmark's own metrics, laid out for a terminal."""
+    failed_gates: list[str] = field(default_factory=list, kw_only=True)
+    """Why the result does not reach ``fail_under``."""
 
 
 def grade_predictions(

@@ -5,7 +5,7 @@ import platform
 import warnings
 from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
-from dataclasses import asdict, astuple, dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, get_args
 
@@ -16,6 +16,7 @@ from callwright.evaluation import folder
 from callwright.evaluation.benches.base import Benchmark, Item, Options
 from callwright.evaluation.benches.table import open_bench
 from callwright.evaluation.dialogue import EPISODES, TAU2, Dialogue
+from callwright.evaluation.gates import check_floor, failed_floor
 from callwright.evaluation.grading import Scores, grade_predictions, write_verdicts
 from callwright.evaluation.model import Mode, Model
 from callwright.evaluation.sampling import sample_items
@@ -69,6 +70,7 @@ def evaluate(
     user_api_key_env: str | None = None,
     chat_template: PathLike | None = None,
     template_args: Mapping[str, Any] | None = None,
+    fail_under: float | None = None,
 ) -> Evaluation:
     """Run a model on a benchmark, grade it, and keep the run in the folder ``output``.
 
@@ -78,8 +80,9 @@ def evaluate(
     The same call resumes a run that was stopped, and asks again only for what failed. If the run
     cannot go on, as when the quota is spent, the finished rows are written before the error is
     raised. ``environments`` and ``tasks`` are for ``"episodes"``; ``max_steps`` and the ``user_``
-    arguments are for ``"tau2"`` too.
+    arguments are for ``"tau2"`` too. ``fail_under`` is as in ``score``.
     """
+    check_floor(fail_under)
     endpoint = Endpoint(
         os.fspath(model),
         base_url,
@@ -126,7 +129,10 @@ def evaluate(
         scores = _run_tau2(run, agent, path)
     else:
         scores = _run_items(dialogue, run, agent, path)
-    return Evaluation(scores.summary, scores.verdicts, scores.tables, _usage(agent))
+    gates = failed_floor(scores.summary, fail_under)
+    return Evaluation(
+        scores.summary, scores.verdicts, scores.tables, _usage(agent), failed_gates=gates
+    )
 
 
 eval = evaluate
@@ -214,8 +220,7 @@ def _where(given: str, bench: Benchmark) -> str:
 
 
 def _usage(agent: Model) -> Usage:
-    counts = (astuple(model.client.usage) for model in (agent, agent.user) if model)
-    return Usage(*map(sum, zip(*counts, strict=True)))
+    return Usage.total(model.client.usage for model in (agent, agent.user) if model)
 
 
 @asynccontextmanager

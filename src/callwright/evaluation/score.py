@@ -3,6 +3,7 @@
 import os
 import warnings
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
 from callwright.errors import CallwrightError, InputWarning
@@ -10,6 +11,7 @@ from callwright.evaluation import folder
 from callwright.evaluation.benches import traces
 from callwright.evaluation.benches.base import Benchmark, Options
 from callwright.evaluation.benches.table import open_bench
+from callwright.evaluation.gates import check_floor, failed_floor
 from callwright.evaluation.grading import Scores, grade_predictions, write_verdicts
 from callwright.evaluation.predictions import read_predictions
 from callwright.evaluation.sampling import sample_items
@@ -28,12 +30,16 @@ def score(
     strict: bool = False,
     functions: PathLike | None = None,
     workers: int | None = None,
+    fail_under: float | None = None,
 ) -> Scores:
     """Grade saved predictions, and write one verdict for each to ``output``.
 
     A run folder may stand for ``predictions``, or alone for both. It is never changed. So may
     agent traces, whose answers are recovered and graded again where the gold is known.
+
+    ``failed_gates`` says if the accuracy is below ``fail_under``, or if rows are then missing.
     """
+    check_floor(fail_under)
     options = bench_options(format, tools, categories, strict, functions, workers)
     given, saved = os.fspath(bench), None if predictions is None else os.fspath(predictions)
     run_path = given if saved is None else saved
@@ -53,7 +59,7 @@ def score(
     if output is not None:
         with whole_file(output, [*opened.inputs, *read]) as out:
             write_verdicts(scores.verdicts, out)
-    return scores
+    return replace(scores, failed_gates=failed_floor(scores.summary, fail_under))
 
 
 def bench_options(

@@ -1,7 +1,9 @@
 """Where a model is served, how it is asked, and how asking can fail."""
 
 import os
-from dataclasses import dataclass, field
+import re
+from collections.abc import Iterable
+from dataclasses import astuple, dataclass, field, replace
 from urllib.parse import SplitResult, urlsplit
 
 from callwright.errors import CallwrightError
@@ -10,6 +12,7 @@ from callwright.record import Json
 DEFAULT_KEY_VARIABLE = "OPENAI_API_KEY"
 
 _ROUTE = "/chat/completions"
+_ELSEWHERE = re.compile(r"@(?=https?://)")
 _OURS = ("model", "messages", "tools", "stream", "n")
 
 
@@ -33,6 +36,10 @@ class Usage:
     prompt_tokens: int = 0
     completion_tokens: int = 0
     """Tokens count every reply that was used, cached or not."""
+
+    @staticmethod
+    def total(parts: Iterable["Usage"]) -> "Usage":
+        return Usage(*map(sum, zip(*map(astuple, parts), strict=True)))
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,6 +89,18 @@ class Endpoint:
     def address(self) -> str:
         """The base URL without its query, where some gateways take a key. Safe to show."""
         return "" if self.is_local else self._parts()._replace(query="", fragment="").geturl()
+
+    def for_role(self, role: str, given: str) -> "Endpoint":
+        """The endpoint of a role's own model, which is given as ``NAME`` or ``NAME@URL``.
+
+        This one's key never goes to another URL, whose own is in ``CALLWRIGHT_<ROLE>_API_KEY``.
+        """
+        model, *url = _ELSEWHERE.split(given, maxsplit=1)
+        if not url or url[0] == self.base_url:
+            return replace(self, model=model)
+        variable = f"CALLWRIGHT_{role.upper()}_API_KEY"
+        key = variable if os.environ.get(variable) else ""
+        return replace(self, model=model, base_url=url[0], api_key_env=key)
 
     def check_budget(self, spent: int) -> None:
         if self.token_budget is not None and spent >= self.token_budget:

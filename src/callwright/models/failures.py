@@ -13,6 +13,8 @@ _LONGEST_WAIT_SECONDS = 900
 _NO_CREDIT = ("insufficient_quota", "billing_hard_limit_reached", "billing_not_active")
 # llama.cpp answers 500 to broken arguments in the history, which no retry mends.
 _LASTING = "Failed to parse tool call arguments"
+# vLLM and llama.cpp name the flag without which they refuse every request that has tools.
+_TOOL_FLAGS = ("--enable-auto-tool-choice and --tool-call-parser", "--jinja")
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +39,10 @@ def read_failure(status: int, headers: Mapping[str, str], body: Any) -> Failure:
         return Failure(message, advice="Put a valid key in OPENAI_API_KEY, or see --api-key-env")
     if status in (404, 405) or 300 <= status < 400:
         return Failure(message, advice="Check --model, and --base-url, which often ends in /v1")
+    if flags := next(
+        (flags for flags in _TOOL_FLAGS if f"requires {flags.split()[0]}" in said), None
+    ):
+        return Failure(message, advice=f"Start the server with {flags}")
     wait = _asked_wait(headers)
     # Routers report a provider's failure inside a 200.
     retry = (status in (200, 408, 409, 429) or status >= 500) and _LASTING not in said

@@ -7,6 +7,7 @@ from typing import Any
 
 from callwright.models.endpoint import RequestError
 from callwright.record import Call, Json, Message, Tool
+from callwright.record.loose import as_object
 from callwright.syntax import parse_calls
 from callwright.syntax.literals import BrokenError, whole_value
 from callwright.syntax.shapes import to_arguments
@@ -58,10 +59,10 @@ def to_wire(message: Message) -> Json:
 def read_reply(body: Any) -> Reply:
     """The first choice of a response. Raises ``RequestError`` if there is none."""
     choices = body.get("choices") if isinstance(body, dict) else None
-    choice = _object(choices[0]) if isinstance(choices, list) and choices else {}
+    choice = as_object(choices[0]) if isinstance(choices, list) and choices else {}
     if not isinstance(said := choice.get("message"), dict):
         raise RequestError("the response is not a chat completion")
-    if (finish := choice.get("finish_reason")) in ("content_filter", "error"):
+    if (finish := choice.get("finish_reason")) in ("content_filter", "error", "abort"):
         raise RequestError(f"the server ended the reply with {finish}")
     text = _text(said.get("content")) or _text(said.get("refusal"))
     thought, content = _split_thinking(text)
@@ -71,12 +72,12 @@ def read_reply(body: Any) -> Reply:
     if not isinstance(listed, list):
         raise RequestError("the response's tool_calls is not a list")
     reasoning = _text(said.get("reasoning_content")) or _text(said.get("reasoning")) or thought
-    calls = tuple(_call(_object(call), place) for place, call in enumerate(listed, 1))
-    usage = _object(body.get("usage"))
+    calls = tuple(_call(as_object(call), place) for place, call in enumerate(listed, 1))
+    usage = as_object(body.get("usage"))
     return Reply(
         Message("assistant", content or (None if calls else ""), calls, reasoning or None),
         text=text,
-        cut_off=finish in ("length", "max_tokens", "model_length"),
+        cut_off=finish in ("length", "max_tokens", "model_length", "repetition"),
         prompt_tokens=_count(usage.get("prompt_tokens")),
         completion_tokens=_count(usage.get("completion_tokens")),
     )
@@ -107,7 +108,7 @@ def _arguments_text(arguments: Json | str) -> str:
 
 
 def _call(spec: Json, place: int) -> Call:
-    function = _object(spec.get("function"))
+    function = as_object(spec.get("function"))
     given = function.get("arguments")
     arguments: Json | str
     try:
@@ -127,12 +128,8 @@ def _split_thinking(text: str) -> tuple[str, str]:
 
 def _text(value: Any) -> str:
     if isinstance(value, list):
-        return "".join(_text(_object(part).get("text")) for part in value)
+        return "".join(_text(as_object(part).get("text")) for part in value)
     return value if isinstance(value, str) else ""
-
-
-def _object(value: Any) -> Json:
-    return value if isinstance(value, dict) else {}
 
 
 def _count(value: Any) -> int:

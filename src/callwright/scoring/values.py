@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from callwright.record import Call, Json, Tool
+from callwright.record.loose import as_object
 from callwright.schema.references import references_in
 
 _SHOWN_CHARACTERS = 80
@@ -38,10 +39,10 @@ class Judge:
         self, options: dict[str, list[Any]], made: Json, schema: Json, *, notation: bool
     ) -> list[str]:
         """``notation`` is BFCL's, where ``""`` means absent and objects hold lists of options."""
-        declared, required = _object(schema.get("properties")), schema.get("required")
+        declared, required = as_object(schema.get("properties")), schema.get("required")
         faults = []
         for key in {**options, **made}:
-            spec = _object(declared.get(key))
+            spec = as_object(declared.get(key))
             optional = not (isinstance(required, list) and key in required)
             offered = options.get(key, [])
             wanted = [option for option in offered if not (notation and option == "")]
@@ -71,7 +72,7 @@ class Judge:
         if isinstance(want, list):
             if not isinstance(got, list) or len(want) != len(got):
                 return False
-            item = _object(spec.get("items"))
+            item = as_object(spec.get("items"))
             if spec.get("uniqueItems") is True:
                 want, got = sorted(want, key=_sort_key), sorted(got, key=_sort_key)
             return all(self._same(w, g, item, notation) for w, g in zip(want, got, strict=True))
@@ -98,10 +99,6 @@ def shown(value: Any) -> str:
 
 def _as_options(arguments: Json) -> dict[str, list[Any]]:
     return {key: [value] for key, value in arguments.items()}
-
-
-def _object(value: Any) -> Json:
-    return value if isinstance(value, dict) else {}
 
 
 def _sort_key(value: Any) -> str:
@@ -138,4 +135,4 @@ def _is_default(value: Any, spec: Json) -> bool:
         default = spec["default"]
         return _same_scalar(default, value) or _same_scalar(_as_declared(default, spec), value)
     branches = [spec, *(spec["anyOf"] if isinstance(spec.get("anyOf"), list) else ())]
-    return value is None and any("null" in str(_object(b).get("type")) for b in branches)
+    return value is None and any("null" in str(as_object(b).get("type")) for b in branches)

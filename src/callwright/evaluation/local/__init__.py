@@ -1,1 +1,1 @@
-"""A model that runs in this process, with no server. Only ``decoding`` needs torch."""
+"""A model that runs in this process, with no server. torch is loaded only to run it."""

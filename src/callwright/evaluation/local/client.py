@@ -122,7 +122,7 @@ class LocalClient:
                 replies = await asyncio.to_thread(
                     self._model.decoder.write,
                     [request.prompt for request in batch],
-                    *(self._sampling, self._model.prompter.has_ended, self._abandoned),
+                    *(self._sampling, self._model.prompter.speller.has_ended, self._abandoned),
                 )
                 self.usage.requests += len(batch)
                 return [
@@ -135,10 +135,10 @@ class LocalClient:
 
     def _kept(self, request: _Request, reply: list[int]) -> Json:
         """The reply, stored as a server's response would be."""
-        prompter = self._model.prompter
+        speller = self._model.prompter.speller
         choice = {
-            "message": {"role": "assistant", "content": prompter.text(reply)},
-            "finish_reason": "stop" if prompter.has_ended(reply) else "length",
+            "message": {"role": "assistant", "content": speller.text(reply)},
+            "finish_reason": "stop" if speller.has_ended(reply) else "length",
         }
         usage = {"prompt_tokens": len(request.prompt.ids), "completion_tokens": len(reply)}
         self._spent += sum(usage.values())

@@ -63,6 +63,8 @@ class Decoder:
         has_ended: Callable[[list[int]], bool],
         abandoned: threading.Event,
     ) -> list[list[int]]:
+        from callwright.evaluation.local.growing import grow_in_place
+
         torch, model = self._torch, self._model
         width = max(len(prompt.ids) for prompt in prompts)
         pads = [width - len(prompt.ids) for prompt in prompts]
@@ -88,7 +90,8 @@ class Decoder:
                 use_cache=True,
                 **last_only,
             )
-            cache = out.cache
+            if cache is None:
+                grow_in_place(cache := out.cache)
             chosen = _choose(torch, out.logits[:, -1], sampling, [draws[row] for row in live])
             going = []
             for place, (row, token) in enumerate(zip(live, chosen.tolist(), strict=True)):

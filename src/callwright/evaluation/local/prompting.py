@@ -1,4 +1,4 @@
-"""A conversation as the tokens that ``tokenize`` trains on, and a reply's tokens as text."""
+"""A conversation as the tokens that ``tokenize`` trains on."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -8,6 +8,7 @@ from typing import Any
 from callwright.dataset.pairing import with_paired_results
 from callwright.errors import RowError
 from callwright.evaluation.history import answered
+from callwright.evaluation.local.endings import Speller, ends_of
 from callwright.evaluation.local.weights import Weights
 from callwright.files.paths import PathLike
 from callwright.models.endpoint import RequestError
@@ -32,10 +33,8 @@ class Prompter:
         self.context = setup.max_length
         if weights.tokenizer != weights.base and (weights.base / "tokenizer.json").is_file():
             self.context = open_checkpoint(str(weights.base)).context or self.context
-        named = setup.checkpoint.named_tokens.get("eos_token")
-        ends = {setup.endings.text.token, setup.endings.calls.token, named}
-        self._ends = sorted(filter(None, ends | set(map(self._text, _end_ids(weights.base)))))
-        self._longest_end = max(len(end.encode()) for end in self._ends)
+        stock = (self._vocabulary.decode([id]) for id in _end_ids(weights.base))
+        self.speller = Speller(self._vocabulary, [*ends_of(setup), *stock])
 
     def tokens(self, messages: Sequence[Message], tools: Sequence[Tool]) -> list[int]:
         """Raises ``RequestError`` if the template refuses it, or if it leaves no room to reply."""
@@ -49,18 +48,6 @@ class Prompter:
                 f"the prompt has {len(ids):,} tokens, and the model's context is {self.context:,}"
             )
         return ids
-
-    def has_ended(self, reply: list[int]) -> bool:
-        """An end is matched as text, since a template may end its turns with several tokens."""
-        return self._vocabulary.decode(reply[-self._longest_end :]).endswith(tuple(self._ends))
-
-    def text(self, reply: list[int]) -> str:
-        """Without its end. Other special tokens stay, as many syntaxes mark calls with them."""
-        text = self._vocabulary.decode(reply)
-        return text.removesuffix(max(filter(text.endswith, self._ends), key=len, default=""))
-
-    def _text(self, id: int) -> str:
-        return self._vocabulary.decode([id])
 
 
 def _paired(messages: Sequence[Message]) -> tuple[Message, ...]:

@@ -8,6 +8,7 @@ import re
 from typing import Literal, NamedTuple
 
 from callwright.scoring.bfcl.outputs import Undecodable
+from callwright.syntax.literals import skip_space
 
 Kind = Literal["name", "path", "text", "call", "new", "new_array", "assign", "sequence", "other"]
 
@@ -65,8 +66,7 @@ def tokenize(source: str, java: bool) -> list[Token]:
     tokens: list[Token] = []
     at = 0
     while True:
-        gap = _GAP.match(source, at)
-        start = gap.end() if gap else at
+        start = skip_space(source, at, _GAP)
         if start == len(source):
             return [*tokens, Token("end", "", start, start, True)]
         if source.startswith("/*", start):

@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from callwright.record.loose import as_object
 from callwright.scoring.bfcl import checking
 from callwright.scoring.bfcl.categories import Language
 from callwright.scoring.bfcl.checking import Json, Options
@@ -87,11 +88,11 @@ def _same(value: Any, right: Any, spec: Json, deep: bool) -> bool:
             return True
         return right not in (spec.get("enum") or ()) and fold(value) == fold(right)
     if isinstance(value, list | tuple) and isinstance(right, list):
-        items = _schema(spec.get("items"))
+        items = as_object(spec.get("items"))
         pairs = zip(value, right, strict=False)
         return len(value) == len(right) and all(_same(a, b, items, deep) for a, b in pairs)
     if isinstance(value, dict) and isinstance(right, dict):
-        properties = _schema(spec.get("properties"))
+        properties = as_object(spec.get("properties"))
         lists_options = all(isinstance(options, list) for options in right.values())
         if lists_options and _same_dict(value, right, properties):
             return True
@@ -102,7 +103,7 @@ def _same(value: Any, right: Any, spec: Json, deep: bool) -> bool:
 
 def _same_dict(value: Json, right: Json, properties: Json) -> bool:
     for key in (*value, *right):
-        spec = _schema(properties.get(key))
+        spec = as_object(properties.get(key))
         options = right.get(key, [""] if spec else [])
         if key not in value:
             fits = "" in options
@@ -112,10 +113,6 @@ def _same_dict(value: Json, right: Json, properties: Json) -> bool:
         if not fits:
             return False
     return True
-
-
-def _schema(spec: Any) -> Json:
-    return spec if isinstance(spec, dict) else {}
 
 
 def _readings(value: Any, spec: Json, language: Language) -> Iterator[Any]:

@@ -14,6 +14,7 @@ from callwright.evaluation.benches.base import Benchmark, Grade, Item, Table
 from callwright.files.chunks import rows
 from callwright.files.paths import File, list_files
 from callwright.record import Json, digest
+from callwright.record.loose import nested
 
 if TYPE_CHECKING:
     from callwright.evaluation.model import Model
@@ -175,8 +176,8 @@ class TauResults(Benchmark):
 
     def _read_tau(self, run: _OldRun, domain: str) -> None:
         info = run.info or {}
-        checks = _inside(info, "reward_info", "info") or {}
-        failed = [name for key, name in _OLD_CHECKS.items() if _inside(checks, key) == 0]
+        checks = nested(info, "reward_info", "info") or {}
+        failed = [name for key, name in _OLD_CHECKS.items() if nested(checks, key) == 0]
         trial: Json = {"trial": run.trial, "reward": run.reward, "failed": failed}
         if "error" in info:
             trial |= {"end": CRASHED, "crash": f"the run crashed: {info['error']}"}
@@ -184,8 +185,8 @@ class TauResults(Benchmark):
 
     def _read_tau2(self, results: _Results, label: str) -> None:
         self.name = "tau2"
-        domain = str(_inside(results.info, "environment_info", "domain_name") or "unknown")
-        agent, user = (_inside(results.info, key, "llm") for key in ("agent_info", "user_info"))
+        domain = str(nested(results.info, "environment_info", "domain_name") or "unknown")
+        agent, user = (nested(results.info, key, "llm") for key in ("agent_info", "user_info"))
         setup = {"agent": agent, "user": user}
         if other := next((s["agent"] for s in self._setups.values() if s["agent"] != agent), None):
             raise CallwrightError(
@@ -220,9 +221,3 @@ def _trial(run: _Simulation) -> Json:
         parts = run.reward_info.reward_breakdown or {}
         out |= {"reward": run.reward_info.reward, "failed": [k for k in parts if parts[k] < 1]}
     return out
-
-
-def _inside(value: Any, *keys: str) -> Any:
-    for key in keys:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value
