@@ -9,6 +9,7 @@ from callwright.derive.checks import check_label
 from callwright.derive.draw import Draw
 from callwright.derive.likeness import Need
 from callwright.derive.phrases import replies
+from callwright.derive.phrases.hedges import HEDGES
 from callwright.derive.pool import Pool
 from callwright.derive.table import KINDS
 from callwright.errors import RowError
@@ -108,7 +109,7 @@ def test_a_value_is_taken_out_cleanly(request_, parameter, about, value, rest):
     row = make("miss_param", positive(request_, "do_it", "Does the job.", parameter, about, value))[
         0
     ]
-    assert row.messages[0].content == rest
+    assert row.messages[0].content in (rest, *(hedge.format(request=rest) for hedge in HEDGES))
     assert str(value) not in row.messages[1].content and str(value) in row.messages[2].content
 
 

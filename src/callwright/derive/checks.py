@@ -2,22 +2,20 @@
 
 import re
 from collections.abc import Callable
+from functools import lru_cache
 
 from callwright.auditing.screen import errors_in
-from callwright.derive.gaps import is_found, is_id
-from callwright.derive.likeness import Need
+from callwright.derive.likeness import need_of
 from callwright.derive.positive import arguments_of, positive_of
-from callwright.derive.removal import written
+from callwright.derive.values import is_found, is_id, is_said, written
 from callwright.errors import RowError
 from callwright.record import Message, Record
 from callwright.schema import check_call
-from callwright.text import words
 
 _YEAR = re.compile(r"(?<!\d)20\d\d")
 _DATE = re.compile(r"20\d\d[-/]\d\d|\d[-/]20\d\d")
-_ABOUT_TIME = re.compile(r"(?:year|date|season)$", re.IGNORECASE)
 _CODE = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w-]{8,}|(?:your|YOUR)_\w+")
-_SECRET = re.compile(r"(?:api|access|secret)_?key|token$|password|secret$", re.IGNORECASE)
+_SECRET = re.compile(r"(?:api|access|secret)_?key|token$|password|secret$")
 
 
 def check_label(row: Record, parent: Record) -> None:
@@ -32,24 +30,31 @@ def check_label(row: Record, parent: Record) -> None:
 def check_grounded(row: Record) -> None:
     """An id, key or year from nowhere may pass in a source row, but no new row should repeat it."""
     for index, turn in row.trained_turns():
-        said = f" {' '.join(words(_said(row.messages[:index])))} "
         for call in turn.tool_calls:
             for name, value in arguments_of(call).items():
                 for claim in _claims(name, written(value) or ""):
-                    if f" {' '.join(words(claim))} " not in said:
+                    if not is_said(claim, _said(row.messages[:index])):
                         raise RowError("ungrounded_value", f"the conversation lacks {name}")
 
 
 def _claims(name: str, value: str) -> list[str]:
     """The parts of an argument that could not have been worked out."""
-    if _DATE.search(value) or _ABOUT_TIME.search(name):
+    is_time, is_given = _sort_of(name)
+    if is_time or ("20" in value and _DATE.search(value)):
         return _YEAR.findall(value)
-    is_given = is_id(name) or name.endswith("Id") or _SECRET.search(name) or _CODE.fullmatch(value)
+    is_given = is_given or bool(_CODE.fullmatch(value))
     return [value] if is_given and value and not value.startswith("[") else []
 
 
+@lru_cache(maxsize=16_384)
+def _sort_of(name: str) -> tuple[bool, bool]:
+    """Whether a parameter is about time, and whether its value can only be given."""
+    is_given = is_id(name) or name.endswith("Id") or bool(_SECRET.search(name.lower()))
+    return name.lower().endswith(("year", "date", "season")), is_given
+
+
 def _said(messages: tuple[Message, ...]) -> str:
-    return " ".join(message.content or "" for message in messages)
+    return " ".join([message.content for message in messages if message.content])
 
 
 def _first_reply(row: Record) -> int:
@@ -58,8 +63,7 @@ def _first_reply(row: Record) -> int:
 
 def _nothing_offered_fits(row: Record, parent: Record) -> bool:
     """an offered tool might meet the request"""
-    positive = positive_of(parent)
-    need = Need(positive.request, positive.needed, positive.calls)
+    need = need_of(positive_of(parent))
     return not any(map(need.might_be_met_by, row.tools_at(_first_reply(row))))
 
 
@@ -82,7 +86,7 @@ def _no_value_was_lost(row: Record, parent: Record) -> bool:
     positive = positive_of(parent)
     values = [v for call in positive.calls for v in arguments_of(call).values() if written(v)]
     said = _said(row.messages)
-    return all(is_found(value, said) for value in values if is_found(value, positive.request))
+    return all(is_found(value, said) or not is_found(value, positive.request) for value in values)
 
 
 def _choice_is_open(row: Record, parent: Record) -> bool:

@@ -1,13 +1,9 @@
 """Reading a description as a phrase."""
 
 import re
+from functools import lru_cache
 
-from callwright.derive.english import (
-    FUNCTION_WORDS,
-    VERBS,
-    base_verb,
-)
-from callwright.record import Tool
+from callwright.derive.english import FUNCTION_WORDS, VERBS, base_verb
 
 PREAMBLE = re.compile(
     r"^(?:this|the|an?) (?:\w+ )?(?:api|endpoint|function|tool)(?: endpoint)? "
@@ -18,8 +14,9 @@ UNFINISHED = FUNCTION_WORDS | {"available", "given", "specific", "specified", "v
 JARGON = re.compile(r"[_`/{}<>=|*\"]|[a-z][A-Z]|\bAPI\b|\b(?:endpoint|parameter|\w+strings?)\b")
 
 
-def verb_and_rest(tool: Tool) -> tuple[str | None, str]:
-    first, _, rest = PREAMBLE.sub("", tool.description.strip()).strip().partition(" ")
+@lru_cache(maxsize=1024)
+def verb_and_rest(description: str) -> tuple[str | None, str]:
+    first, _, rest = PREAMBLE.sub("", description.strip()).strip().partition(" ")
     gives = first.lower() in ("provides", "provide", "returns")
     return "get" if gives else base_verb(first), rest
 

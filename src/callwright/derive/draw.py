@@ -1,23 +1,25 @@
 """What a kind is given to make one row with."""
 
-import random
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import TypeVar
 
+from callwright.derive.chance import Chance, Source
 from callwright.derive.pool import Pool
 from callwright.record import Record
 
 T = TypeVar("T")
 
 
-@dataclass(frozen=True, slots=True)
-class Draw:
-    rng: random.Random
-    """Seeded by the build's seed, the kind and the parent's id."""
-    pool: Pool
-    turn: int
-    """Goes up by one with each row of the kind."""
+class Draw(Chance):
+    """``rng`` is seeded by the build's seed, the kind and the parent's id."""
+
+    __slots__ = ("pool", "turn")
+
+    def __init__(self, rng: Source, pool: Pool, turn: int) -> None:
+        self._rng = rng
+        self.pool = pool
+        self.turn = turn
+        """Goes up by one with each row of the kind."""
 
     def in_turn(self, options: Sequence[T]) -> T:
         """The next of ``options``. Unlike a random choice, this uses each one equally often."""

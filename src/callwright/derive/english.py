@@ -52,7 +52,7 @@ _FILLER = wordset("""
     optionally various including available use used allows allow thanks hi hello hey
 """)
 _SAME_THING = {"gam": "match", "event": "match", "fixtur": "match", "film": "movi"}
-_NAME_BREAK = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
+_CAPITAL_IN_A_NAME = re.compile(r"[A-Z](?:(?<=[a-z0-9].)|(?<=[A-Z].)(?=[a-z]))")
 _ACRONYMS = wordset("id url ip api isbn iban vin sku zip pin uuid asin imdb iata iso html json pdf")
 # Few of these are words in other languages written in Latin letters.
 _ENGLISH_MARKS = wordset("""
@@ -63,21 +63,38 @@ _FOREIGN_MARKS = wordset("""
     el la los las una por para que del les des une est pour avec dans je vous der die das und ist
     ich bitte mit ein eine il che di della uma não você het een van hai kya ka ki ke mein
 """)
+_USUAL_WORDS = FUNCTION_WORDS | VERBS
+_SURE_WORDS = _ENGLISH_MARKS | VERBS
+_OPENS_A_QUESTION = wordset(
+    "what which who when where why how is are can could do does will would any"
+)
+_GREETING = re.compile(r"(?:hey|hi|hello|alright\w*|okay|good \w+ing)\b", re.IGNORECASE)
+_OPEN_END = re.compile(r"""[\w%\]]$|(?<![.?!])['"”’)]$""")
+_SENTENCE_BREAK = re.compile(r"[.?!]\s")
 
 
-@lru_cache(maxsize=8192)
 def is_english(text: str) -> bool:
     found = words(text)
-    if sum(not word.isascii() for word in found) * 5 > len(found):
+    if text.isascii() and _FOREIGN_MARKS.isdisjoint(found):
+        return not _USUAL_WORDS.isdisjoint(found)
+    if (len(found) - sum(map(str.isascii, found))) * 5 > len(found):
         return False
-    foreign = sum(word in _FOREIGN_MARKS for word in found)
-    marks = _ENGLISH_MARKS if foreign or not text.isascii() else FUNCTION_WORDS
-    return sum(word in marks or word in VERBS for word in found) > foreign
+    return sum(map(_SURE_WORDS.__contains__, found)) > sum(map(_FOREIGN_MARKS.__contains__, found))
 
 
-def name_words(name: str) -> list[str]:
+def split_words(text: str) -> list[str]:
+    """The words of a text, with its names taken apart: ``getUserID`` gives get, user, id."""
+    return words(_CAPITAL_IN_A_NAME.sub(_after_a_space, text))
+
+
+def _after_a_space(match: re.Match[str]) -> str:
+    return f" {match[0]}"
+
+
+@lru_cache(maxsize=16_384)
+def name_words(name: str) -> tuple[str, ...]:
     """``getUserID`` and ``get_user_id`` both give get, user, id."""
-    return words(_NAME_BREAK.sub(" ", name))
+    return tuple(split_words(name))
 
 
 def spoken(name: str) -> str:
@@ -94,16 +111,20 @@ def stem(word: str) -> str:
     return word.removesuffix("e") if len(word) > 3 else word
 
 
-@lru_cache(maxsize=16_384)
+@lru_cache(maxsize=1024)
 def topics(text: str) -> frozenset[str]:
     """The stems of the words that say what a text is about."""
-    return frozenset(
-        _SAME_THING.get(stem(word)) or stem(word)
-        for word in name_words(text)
-        if word not in FUNCTION_WORDS and word not in _FILLER and not word.isdigit()
-    )
+    return frozenset(filter(None, map(_topic, split_words(text))))
 
 
+@lru_cache(maxsize=65_536)
+def _topic(word: str) -> str | None:
+    if word in FUNCTION_WORDS or word in _FILLER or word.isdigit():
+        return None
+    return _SAME_THING.get(stem(word)) or stem(word)
+
+
+@lru_cache(maxsize=4096)
 def base_verb(word: str) -> str | None:
     """``Fetches`` gives ``fetch``; a word that is no known verb gives ``None``."""
     word = word.lower()
@@ -135,14 +156,13 @@ def run_on(sentence: str) -> str | None:
 
 
 def greets(text: str) -> bool:
-    return bool(re.match(r"(?:hey|hi|hello|alright\w*|okay|good \w+ing)\b", text, re.IGNORECASE))
+    return bool(_GREETING.match(text))
 
 
 def closed(text: str) -> str:
     """The text with a mark at its end, so that another sentence can follow."""
     text = text.rstrip()
-    if not re.search(r"""[\w%\])'"”’]$""", text) or re.search(r"""[.?!]['"”’)]$""", text):
+    if not _OPEN_END.search(text[-2:]):
         return text
-    last = words(re.split(r"[.?!]\s", text)[-1])[:1]
-    asks = wordset("what which who when where why how is are can could do does will would any")
-    return text + ("?" if last and last[0] in asks else ".")
+    first = words(_SENTENCE_BREAK.split(text)[-1])[:1]
+    return text + ("." if _OPENS_A_QUESTION.isdisjoint(first) else "?")

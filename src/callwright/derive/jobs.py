@@ -1,19 +1,11 @@
 """What a refusal says that it cannot do."""
 
 import re
+from functools import lru_cache
 from itertools import pairwise
 
-from callwright.derive.descriptions import (
-    JARGON,
-    inflected,
-    trimmed,
-    verb_and_rest,
-)
-from callwright.derive.english import (
-    FUNCTION_WORDS,
-    VERBS,
-    topics,
-)
+from callwright.derive.descriptions import JARGON, inflected, trimmed, verb_and_rest
+from callwright.derive.english import FUNCTION_WORDS, VERBS, topics, wordset
 from callwright.record import Tool
 from callwright.text import words
 
@@ -26,10 +18,14 @@ _HOW = re.compile(
     r"from (?:the )?(?:\S+ ){0,4}(?:API|service|endpoint|database|platform|website))\b"
 )
 _FORMAL = re.compile(r"\b(?:the|an?) (?:given|specified|specific|particular|provided|certain) ")
+# A verb and its object, then what must stand before them: the search can then go by spaces.
 _ASKED = re.compile(
-    r"(?:^|[.?!] |\b(?:[Aa]lso,?|and|you|[Pp]lease|help me|(?:need|want|like) to) )"
-    r"(?=(?P<verb>[A-Za-z]+) (?:me (?:with )?)?(?P<object>(?:the|an?|all|my|our|some) [^\n]+))"
+    r" (?=(?P<verb>[A-Za-z]++) (?:me (?:with )?)?(?P<object>(?:the|an?|all|my|our|some) [^\n]+))"
+    r"(?:(?<=[.?!] )|(?<=\b(?:and|you) )|(?<=\b[Aa]lso )|(?<=\b[Aa]lso, )|(?<=\b[Pp]lease )|"
+    r"(?<=\b(?:help me|need to|want to|like to) ))"
 )
+# No tool's job, or a verb whose other half comes later.
+_ASKED_VERBS = VERBS - wordset("calculate recommend suggest turn switch set look")
 # Where a request turns from the job to its particulars.
 _DETAIL = re.compile(
     r"""[,;:?!(\["“#]|\.(?:\s|$)|\s'|\s(?:for|from|in|on|at|to|by|with|using|and|or|as|that|which|"""
@@ -44,6 +40,11 @@ _BROKEN_OFF = re.compile(
     r"list of (?:all )?\w+(?:[^s]|is)$"
 )
 _STANDS_BARE = re.compile(r"(?:s|data|information|money|text|content|music|food|luggage)$")
+_OWNER = re.compile(r"\b(?:my|our)\b")
+_SECOND_VERB = re.compile(r"(?:and|or) \w+ (.*)", re.DOTALL)
+_PADDING = re.compile(r"\b(?:given|specified) ")
+_A_BEFORE_A_VOWEL = re.compile(r"\ba (?=[aeioAEIO]|u(?![sn]|R))")
+_WELL_MADE = re.compile(r"\w+ (?:up )?(?:the|an?) [^.]{3,70}\.$")
 _MOST_WORDS = 11
 _FEW_TOPICS = 3
 
@@ -63,43 +64,49 @@ def job_of(tool: Tool, request: str) -> str | None:
         return job
     # A short phrase in other words than the user's still says no more than the request implies,
     # provided that the description is a well-made sentence.
-    is_plain = re.match(r"\w+ (?:up )?(?:the|an?) [^.]{3,70}\.$", tool.description)
+    is_plain = _WELL_MADE.match(tool.description)
     return job if is_plain and 0 < len(subject) <= _FEW_TOPICS else None
 
 
 def _job_as_asked(tool: Tool, request: str) -> str | None:
     """ "Can you show me my open orders for May?" gives ``get your open orders``."""
-    described = topics(f"{tool.name} {tool.description}")
-    for asked in _ASKED.finditer(request):
+    for asked in _ASKED.finditer(f". {request}"):
         first = asked["verb"].lower()
         verb = "get" if first in ("provide", "give", "tell", "show") else first
-        phrase = " ".join(trimmed(_DETAIL.split(f" {asked['object']}", maxsplit=1)[0].split()))
-        phrase = re.sub(r"\b(?:my|our)\b", "your", phrase).removeprefix("some ")
-        subject = topics(phrase)
-        if verb in ("calculate", "recommend", "suggest", "turn", "switch", "set", "look"):
-            continue  # no tool's job, or a verb whose other half comes later
-        if verb not in VERBS or not 1 < len(phrase.split()) < _MOST_WORDS or JARGON.search(phrase):
+        if verb not in _ASKED_VERBS:
             continue
+        phrase = " ".join(trimmed(_DETAIL.split(f" {asked['object']}", maxsplit=1)[0].split()))
+        phrase = _OWNER.sub("your", phrase).removeprefix("some ")
+        if not 1 < len(phrase.split()) < _MOST_WORDS or JARGON.search(phrase):
+            continue
+        subject, described = topics(phrase), topics(f"{tool.name} {tool.description}")
         is_on_topic = subject and 2 * len(subject & described) >= len(subject)
         if is_on_topic and not _BROKEN_OFF.search(phrase) and not _POINTS_BACK.search(phrase):
             return f"{verb} {phrase}"
     return None
 
 
-def _job_as_described(tool: Tool, request: str) -> str | None:
-    verb, rest = verb_and_rest(tool)
+@lru_cache(maxsize=4096)
+def _deed(description: str) -> tuple[str | None, str]:
+    """A description's verb and object, without how the thing is done."""
+    verb, rest = verb_and_rest(description)
     if verb is None or (verb == "return" and "list" in rest[:10]):
-        return None
-    if joined := re.match(r"(and|or) (\w+) (.*)", rest, re.DOTALL):
-        rest = joined[3]
+        return None, ""
+    if joined := _SECOND_VERB.match(rest):
+        rest = joined[1]
     rest = _FORMAL.sub("a ", _HOW.split(f" {rest}", maxsplit=1)[0].strip() + " ")
-    rest = re.sub(
-        r"\ba (?=[aeioAEIO]|u(?![sn]|R))", "an ", re.sub(r"\b(?:given|specified) ", "", rest)
-    )
-    asked = set(words(request))
+    return verb, _A_BEFORE_A_VOWEL.sub("an ", _PADDING.sub("", rest))
+
+
+def _job_as_described(tool: Tool, request: str) -> str | None:
+    verb, rest = _deed(tool.description)
+    if verb is None:
+        return None
     kept = rest.split()
     for index, word in enumerate(kept):
-        if JARGON.search(word) or (word[0].isupper() and not set(words(word)) <= asked):
+        if JARGON.search(word) or (
+            word[0].isupper() and set(words(word)).difference(words(request))
+        ):
             kept = _before_last_preposition(kept[:index])
             break
     while len(kept) > _MOST_WORDS:

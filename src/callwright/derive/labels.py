@@ -1,18 +1,10 @@
 """What a question calls a parameter."""
 
 import re
+from functools import lru_cache
 
-from callwright.derive.descriptions import (
-    JARGON,
-    inflected,
-    trimmed,
-)
-from callwright.derive.english import (
-    FUNCTION_WORDS,
-    name_words,
-    spoken,
-    stem,
-)
+from callwright.derive.descriptions import JARGON, inflected, trimmed
+from callwright.derive.english import FUNCTION_WORDS, name_words, spoken, stem
 from callwright.record import Tool
 from callwright.text import words
 
@@ -33,6 +25,10 @@ _PADDING = re.compile(
 )
 _SAYS_NOTHING = frozenset({"id", "name", "value", "data", "input", "type", "path", "media file"})
 _NAMES_AN_ID = re.compile(r"ID|\b(?:id|number|code|reference|name)\b")
+_IDENTIFIER = re.compile(r"\bidentifier\b", re.IGNORECASE)
+_LOST_ITS_VERB = re.compile(r" the (?<! of the )")  # "the time the customer"
+_OF_ANY = re.compile(" of an? ")
+_COUNTS = ("integer", "non-negative integer", "positive integer")
 
 
 def label_of(tool: Tool, parameter: str) -> str | None:
@@ -47,37 +43,39 @@ def label_of(tool: Tool, parameter: str) -> str | None:
     # ToolACE has "string" in place of "file" and "date" in many descriptions.
     labels = (label for label in (described, named) if label and "string" not in label)
     label = next((label for label in labels if label.lower() not in _SAYS_NOTHING), None)
-    if label and re.fullmatch(r"(?:non-negative |positive )?integer", label):
+    if label in _COUNTS:
         return "number"
     if label in ("minutes", "hours", "days", "nights", "years"):
         return f"number of {label}"
-    if label and name_words(parameter)[-1:] == ["id"] and not _NAMES_AN_ID.search(label):
+    if label and name_words(parameter)[-1:] == ("id",) and not _NAMES_AN_ID.search(label):
         return named
     return label
 
 
 def _opening_phrase(description: str, tool: Tool) -> str | None:
+    phrase = _noun_phrase(description)
+    return phrase[0].lower() + phrase[1:] if phrase and _is_plain_capital(phrase, tool) else phrase
+
+
+@lru_cache(maxsize=16_384)
+def _noun_phrase(description: str) -> str | None:
     text = _PURPOSE.split(_LEAD_IN.sub("", description), maxsplit=1)[0]
-    text = re.sub(r"\bidentifier\b", "ID", _PADDING.sub("", text), flags=re.IGNORECASE)
-    kept = trimmed(text.split())
+    kept = trimmed(_IDENTIFIER.sub("ID", _PADDING.sub("", text)).split())
     if kept[-3:-1] == ["of", "the"] and kept[-1].lower() in (word.lower() for word in kept[:-3]):
         kept = kept[:-3]  # "property ID of the property"
-    phrase = re.sub(r" of an? ", " of the ", " ".join(kept))
-    if not 0 < len(kept) <= 7 or JARGON.search(phrase):
+    if not 0 < len(kept) <= 7 or kept[0].lower() in FUNCTION_WORDS or inflected(kept[0]):
         return None
-    if re.search(r"(?<! of) the ", phrase):  # "the time the customer" has lost its verb
-        return None
-    if kept[0].lower() in FUNCTION_WORDS or inflected(kept[0]):
-        return None
-    return phrase[0].lower() + phrase[1:] if _is_plain_capital(phrase, tool) else phrase
+    phrase = _OF_ANY.sub(" of the ", " ".join(kept))
+    return None if JARGON.search(phrase) or _LOST_ITS_VERB.search(phrase) else phrase
 
 
 def _plain_name(parameter: str, description: str, tool: Tool) -> str | None:
     """The name read aloud, if the descriptions show that its parts are words."""
-    known = {stem(word) for word in words(f"{description} {tool.description} id name date")}
     parts = name_words(parameter)
-    plain = all(len(p) > 1 and stem(p) in known and p not in FUNCTION_WORDS for p in parts)
-    return spoken(parameter) if parts and plain else None
+    if not parts or min(map(len, parts)) < 2 or not FUNCTION_WORDS.isdisjoint(parts):
+        return None
+    known = set(map(stem, words(f"{description} {tool.description} id name date")))
+    return spoken(parameter) if known.issuperset(map(stem, parts)) else None
 
 
 def _is_plain_capital(phrase: str, tool: Tool) -> bool:

@@ -5,15 +5,15 @@ from an honest look-alike, so several signs are tried and any one of them is eno
 row; a wrong "no" teaches a model to refuse what it could do.
 """
 
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 
+from callwright.derive.cues import Cues
 from callwright.derive.english import VERBS, name_words, spoken, stem, topics
+from callwright.derive.positive import Positive, once
 from callwright.embed import load_embedder
 from callwright.record import Call, Tool
 
@@ -23,59 +23,61 @@ _NEAR_TOOL = 0.38
 _NEAR_REQUEST = 0.34
 _NEAR_GOAL = 0.22
 _SHARED_TOPICS = 3
-_CACHED_PROFILES = 50_000
+_PROFILES_IN_A_GENERATION = 25_000
 _VERB_STEMS = frozenset(map(stem, VERBS))
 # Parameters that tools of every kind have.
 _COMMON_PARAMETERS = frozenset(
     {"id", "page", "limit", "offset", "format", "type", "name", "lang", "language", "sort", "key"}
 )
 # Tools that can be put to nearly any request.
-_ALL_PURPOSE = re.compile(
-    r"\b(?:web search|search(?:es)? (?:the |on )?(?:web|internet|google|bing)|search engine|"
+_ALL_PURPOSE = Cues(
+    r"web search|search(?:es)? (?:the |on )?(?:web|internet|google|bing)|search engine|"
     r"(?:google|bing|duckduckgo|web|wikipedia) (?:\w+ )?(?:search|results)|wolfram|chat ?gpt|llm|"
     r"chatbot|answers? (?:to )?(?:an? |any |the )?(?:\w+ )?questions?|(?:execute|run)s? "
     r"(?:an? |the )?(?:\w+ )?(?:code|command|script|sql|query)|interpreter|shell|calculator|"
     r"math\w* expressions?|http request|browse|page content|web ?page|scrape|human agent|"
-    r"reject request|hand ?over|escalate|"
-    r"search results)\b",
-    re.IGNORECASE,
+    r"reject request|hand ?over|escalate|search results"
 )
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Profile:
+    """Tuples hold its words, since sets would take three times the memory."""
+
     vector: Vector
-    subject: frozenset[str]
+    subject: tuple[str, ...]
     """What the name says that the tool is about."""
-    topics: frozenset[str]
+    topics: tuple[str, ...]
     """What the name and the description say."""
-    parameters: frozenset[str]
     all_purpose: bool
 
 
-_profiles: dict[int, Profile] = {}
+_young: dict[int, Profile] = {}
+_old: dict[int, Profile] = {}
 
 
-def profiles(tools: Sequence[Tool]) -> list[Profile]:
-    """Each distinct tool is embedded once in a process."""
-    if len(_profiles) > _CACHED_PROFILES:
-        _profiles.clear()
-    if new := {tool.digest: tool for tool in tools if tool.digest not in _profiles}:
-        texts = [f"{spoken(tool.name)}. {tool.description[:400]}" for tool in new.values()]
-        for tool, text, vector in zip(
-            new.values(), texts, load_embedder().embed(texts), strict=True
-        ):
-            _profiles[tool.digest] = Profile(
-                vector,
-                topics(tool.name) - _VERB_STEMS,
-                topics(text),
-                _parameter_names(tool.properties),
-                bool(_ALL_PURPOSE.search(text)) or topics(tool.name) <= {"search", "query", "ask"},
-            )
-    return [_profiles[tool.digest] for tool in tools]
+def profile_of(tool: Tool) -> Profile:
+    """Remembered until it has gone unused for a generation, so that the pool's tools stay."""
+    if profile := _young.get(tool.digest):
+        return profile
+    if len(_young) >= _PROFILES_IN_A_GENERATION:
+        _old.clear()
+        _old.update(_young)
+        _young.clear()
+    profile = _young[tool.digest] = _old.get(tool.digest) or _profile(tool)
+    return profile
 
 
-@lru_cache(maxsize=4096)
+def _profile(tool: Tool) -> Profile:
+    text, named = f"{spoken(tool.name)}. {tool.description[:400]}", topics(tool.name)
+    return Profile(
+        vector_of(text),
+        tuple(named - _VERB_STEMS),
+        tuple(topics(text)),
+        _ALL_PURPOSE.are_in(text) or named <= {"search", "query", "ask"},
+    )
+
+
 def vector_of(text: str) -> Vector:
     vector: Vector = load_embedder().embed([text])[0]
     return vector
@@ -83,7 +85,7 @@ def vector_of(text: str) -> Vector:
 
 def similarity(a: Vector, b: Vector) -> float:
     """The cosine, rounded so that the last bits of a machine's arithmetic decide nothing."""
-    return round(float(a @ b), 4)
+    return round(float(a.dot(b)) * 10_000) / 10_000
 
 
 class Need:
@@ -91,39 +93,57 @@ class Need:
 
     def __init__(self, request: str, tools: Sequence[Tool], calls: Sequence[Call]) -> None:
         self._names = {tool.name.casefold() for tool in tools}
-        self._tools = profiles(tools)
+        self._tools = [profile_of(tool) for tool in tools]
         self._request = vector_of(request)
         self._topics = topics(request)
-        self._arguments = [
-            _parameter_names(call.arguments) for call in calls if isinstance(call.arguments, dict)
-        ]
-        self._fit = max(similarity(self._request, tool.vector) for tool in self._tools)
+        self._covered = {topic for needed in self._tools for topic in needed.topics}
+        self._calls = calls
+        fit = max(similarity(self._request, tool.vector) for tool in self._tools)
+        self._near = min(_NEAR_REQUEST, fit - 0.05)
 
     def might_be_met_by(self, tool: Tool) -> bool:
-        (other,) = profiles([tool])
-        if other.all_purpose or tool.name.casefold() in self._names:
+        other = profile_of(tool)
+        if (
+            other.all_purpose
+            or (closeness := similarity(other.vector, self._request)) >= self._near
+        ):
             return True
-        if similarity(other.vector, self._request) >= min(_NEAR_REQUEST, self._fit - 0.05):
+        if tool.name.casefold() in self._names:
             return True
-        if other.subject and other.subject <= self._topics:
+        if other.subject and self._topics.issuperset(other.subject):
             return True
         # The gold may be only a first step, and this tool the one for what the user is after.
-        uncovered = self._topics.difference(*(needed.topics for needed in self._tools))
-        if other.subject & uncovered and similarity(other.vector, self._request) >= _NEAR_GOAL:
+        if closeness >= _NEAR_GOAL and self._topics.intersection(other.subject) - self._covered:
             return True
         for needed in self._tools:
             nearness = similarity(other.vector, needed.vector)
-            # A shared subject, or room for the same arguments, makes a weaker likeness count.
-            related = (
-                other.subject & needed.subject
-                or (needed.subject and needed.subject <= other.topics)
-                or len(other.topics & needed.topics) >= _SHARED_TOPICS
-                or any(given and given <= other.parameters for given in self._arguments)
-            )
-            if nearness >= (_NEAR_TOOL / 2 if related else _NEAR_TOOL):
+            if nearness >= _NEAR_TOOL:
+                return True
+            if nearness >= _NEAR_TOOL / 2 and (_are_related(needed, other) or self._fits(tool)):
                 return True
         return False
 
+    def _fits(self, tool: Tool) -> bool:
+        """Room for the same arguments makes a weaker likeness count."""
+        room = _parameter_names(tool.properties)
+        given = (
+            _parameter_names(c.arguments) for c in self._calls if isinstance(c.arguments, dict)
+        )
+        return any(names and names <= room for names in given)
 
-def _parameter_names(named: Iterable[str]) -> frozenset[str]:
-    return frozenset("".join(name_words(name)) for name in named) - _COMMON_PARAMETERS
+
+@once
+def need_of(positive: Positive) -> Need:
+    return Need(positive.request, positive.needed, positive.calls)
+
+
+def _are_related(needed: Profile, other: Profile) -> bool:
+    """A shared subject makes a weaker likeness count."""
+    subject, shared = set(needed.subject), set(needed.topics).intersection(other.topics)
+    if len(shared) >= _SHARED_TOPICS or not subject.isdisjoint(other.subject):
+        return True
+    return bool(subject) and subject.issubset(other.topics)
+
+
+def _parameter_names(named: Iterable[str]) -> set[str]:
+    return set(map("".join, map(name_words, named))) - _COMMON_PARAMETERS

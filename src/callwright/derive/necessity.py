@@ -2,12 +2,9 @@
 
 import re
 
-from callwright.derive.descriptions import (
-    verb_and_rest,
-)
-from callwright.derive.english import (
-    wordset,
-)
+from callwright.derive.cues import Cues
+from callwright.derive.descriptions import verb_and_rest
+from callwright.derive.english import wordset
 from callwright.record import Tool
 
 _THINKING = wordset("""
@@ -19,15 +16,14 @@ _THINKING = wordset("""
 """)
 _LOOKING_UP = wordset("access browse fetch get list look obtain query retrieve search show view")
 _PUZZLE = re.compile(r"\b(?:if|list|array|string|sentence|word|number|integer|interval|valid)")
-_NAME = re.compile(r"(?<=[a-z] )[A-Z][A-Za-z]+")
-_ARITHMETIC = re.compile(
-    r"\b(?:binary|integers?|matri(?:x|ces)|vectors|two numbers|dictionaries)\b"
+_NAME = re.compile(r"[A-Z](?<=[a-z] .)[A-Za-z]+")
+_ARITHMETIC = Cues(
+    "binary|integers?|matri(?:x|ces)|vectors|two numbers|dictionaries", keep_case=True
 )
-_ASKS_OPINION = re.compile(r"\b(?:recommend\w*|pros and cons|facts?|tips|ideas|advice|meaning)\b")
-_REFERENCE_BOOK = re.compile(
-    r"\b(?:time ?zones?|zip codes?|cities|countries|capitals?|breeds?|species|coordinates of|"
-    r"histogram|funny|synonyms?|riddles?|jokes?|quotes? (?:about|from|by))\b",
-    re.IGNORECASE,
+_ASKS_OPINION = Cues(r"recommend\w*|pros and cons|facts?|tips|ideas|advice|meaning", keep_case=True)
+_REFERENCE_BOOK = Cues(
+    "time ?zones?|zip codes?|cities|countries|capitals?|breeds?|species|coordinates of|"
+    "histogram|funny|synonyms?|riddles?|jokes?|quotes? (?:about|from|by)"
 )
 _IDENTIFIER = re.compile(r"\bIP\b|\d\.\d{3}|https?:")
 _GENERAL = re.compile(r"\b(?:info(?:rmation)?|about|cities|countries)\b")
@@ -36,10 +32,9 @@ _PARTICULAR = re.compile(
     r"recent|upcoming|trending|prices?|page|news|weather|forecast|reviews?|stocks?|next|last|"
     r"near|showing|standings|statistics|listings?|20[2-9]\d|my (?:order|card|bill|cart))\b"
 )
-_OUTSIDE_WORLD = re.compile(
-    r"\b(?:database|live|current|latest|real-?time|nearest|nearby|availab\w+|status|urls?|websites?|"
-    r"files?|images?|audio|speech|videos?|QR|PDF|accounts?|balance|in stock|flights?|hotels?)\b",
-    re.IGNORECASE,
+_OUTSIDE_WORLD = Cues(
+    r"database|live|current|latest|real ?time|nearest|nearby|availab\w+|status|urls?|websites?|"
+    "files?|images?|audio|speech|videos?|qr|pdf|accounts?|balance|in stock|flights?|hotels?"
 )
 
 
@@ -48,20 +43,20 @@ def needs_a_tool(tool: Tool, request: str) -> bool:
 
     Refusing sums, wordplay or general knowledge would teach helplessness.
     """
-    verb, _ = verb_and_rest(tool)
-    reaches_out = bool(_OUTSIDE_WORLD.search(tool.description))
+    verb, _ = verb_and_rest(tool.description)
     if verb in ("calculate", "compute", "simulate", "recommend", "suggest"):
         return False
-    if _ARITHMETIC.search(tool.description) or _ASKS_OPINION.search(request):
-        return False
-    if _REFERENCE_BOOK.search(request) and not _IDENTIFIER.search(request):
-        return False
     is_look_up = verb in ("find", "check") and not _PUZZLE.search(tool.description)
-    if verb in _THINKING and not is_look_up:
-        return reaches_out
-    if verb not in _LOOKING_UP and not is_look_up:
+    thinks = verb in _THINKING and not is_look_up
+    if thinks and not _OUTSIDE_WORLD.are_in(tool.description):
+        return False
+    if _ARITHMETIC.are_in(tool.description) or _ASKS_OPINION.are_in(request):
+        return False
+    if _REFERENCE_BOOK.are_in(request) and not _IDENTIFIER.search(request):
+        return False
+    if thinks or (verb not in _LOOKING_UP and not is_look_up):
         return True
-    if _PARTICULAR.search(request) or _OUTSIDE_WORLD.search(request):
+    if _OUTSIDE_WORLD.are_in(request) or _PARTICULAR.search(request):
         return True
     names = set(_NAME.findall(tool.description)) - {"API", "ID"}
     return any(name in request for name in names) and not _GENERAL.search(request)

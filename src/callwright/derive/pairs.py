@@ -1,9 +1,9 @@
 """Preference pairs: a row's gold turn beside a plausible mistake that is proved wrong."""
 
-import random
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
+from callwright.derive.chance import Chance, Source
 from callwright.derive.checks import check_grounded
 from callwright.derive.gaps import open_gap
 from callwright.derive.jobs import job_of
@@ -16,13 +16,13 @@ from callwright.record import Call, Message, Mistake, Record, replace
 from callwright.scoring.turns import grade_turn
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class _Case:
     row: Record
     """Cut after the turn that the mistake replaces."""
     family: Mapping[str, Record]
     """The rows near it, its parent among them, by id."""
-    rng: random.Random
+    chance: Chance
 
     @property
     def gold(self) -> Message:
@@ -65,7 +65,7 @@ def _repeats_earlier_call(case: _Case) -> Message:
 def _gives_up(case: _Case) -> Message:
     if not _is_retry(case):
         raise RowError("does_not_apply", "the gold does not retry")
-    return Message("assistant", case.rng.choice(GIVING_UP))
+    return Message("assistant", case.chance.rng.choice(GIVING_UP))
 
 
 def _is_retry(case: _Case) -> bool:
@@ -76,7 +76,7 @@ def _drops_a_call(case: _Case) -> Message:
     calls = list(case.gold.tool_calls)
     if len(calls) < 2 or case.gold.ordered:
         raise RowError("does_not_apply", "the turn has no second, independent call")
-    del calls[case.rng.randrange(len(calls))]
+    del calls[case.chance.rng.randrange(len(calls))]
     return _calling(calls)
 
 
@@ -85,15 +85,15 @@ def _refuses(case: _Case) -> Message:
     tool = next(iter(tools.values())) if len(tools) == 1 else None
     if tool is None or (job := job_of(tool, case.row.request)) is None:
         raise RowError("job_not_described", "no refusal can be worded")
-    return Message("assistant", case.rng.choice(REFUSALS).format(job=job))
+    return Message("assistant", case.chance.rng.choice(REFUSALS).format(job=job))
 
 
 def _asks_again(case: _Case) -> Message:
     positive = positive_of(case.row if case.row.kind == "source" else case.parent)
     if not case.gold.tool_calls:
         raise RowError("does_not_apply", "the gold does not call")
-    label = open_gap(positive, case.rng).label
-    return Message("assistant", worded_question(case.rng.choice(QUESTIONS), label))
+    label = open_gap(positive, case.chance).label
+    return Message("assistant", worded_question(case.chance.rng.choice(QUESTIONS), label))
 
 
 _Way = tuple[tuple[str, ...], Callable[[_Case], Message]]
@@ -116,16 +116,16 @@ def make_pair(
     mistake: str,
     row: Record,
     family: Mapping[str, Record],
-    rng: random.Random,
+    rng: Source,
     environments: Sequence[str],
 ) -> Record:
     """The row with ``Record.mistake`` set. Raises ``RowError`` if that cannot be proved wrong."""
     turns = [index for index, _ in row.trained_turns()]
     at = turns[0] if row.kind == "source" else turns[-1]
-    cut = replace(row, messages=row.messages[: at + 1])
+    cut = row if at + 1 == len(row.messages) else replace(row, messages=row.messages[: at + 1])
+    wrong = MISTAKES[mistake][1](_Case(cut, family, Chance(rng)))
     if row.kind == "source":
         check_grounded(cut)
-    wrong = MISTAKES[mistake][1](_Case(cut, family, rng))
     if row.environment is not None and cut.messages[at].tool_calls:
         reason = replay(cut, environments, wrong.tool_calls)
     else:

@@ -1,42 +1,48 @@
 """The part of a source row that hard examples are made from."""
 
 import re
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import wraps
+from typing import Any, TypeVar
 
 from callwright.derive.english import is_english
 from callwright.errors import RowError
 from callwright.record import Call, Json, Message, Record, Tool, replace
 from callwright.schema.references import references_in
 
+T = TypeVar("T")
+
 _GREETING_WORDS = 4
 _LONGEST_REQUEST = 1500
-_PLACEHOLDER = re.compile(r"\[[A-Za-z]+(?: [A-Za-z]+)+\]|</usr>|^Role definition:")
+_PLACEHOLDER = re.compile(r"\[[A-Za-z]+(?: [A-Za-z]+)+\]")
 _OWN_RULES = re.compile(
     r"\b(?:(?:never|do not|don't) (?:ask|refuse|decline)|(?:always|must|only) (?:call|use))\b", re.I
 )
-_DECLINES = re.compile(r"reject|hand_?over|escalat|fallback|unsupported|human", re.IGNORECASE)
+_DECLINES = re.compile(r"reject|hand_?over|escalat|fallback|unsupported|human")
+_GIVES_A_ROLE = re.compile(r"\b[Yy]ou(?:'re| are) (?!a helpful)")
 _BARE_FACTS = 120
+_MOST_REMEMBERED = 30_000
+"""Messages and tools, over all the records whose positives are remembered."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True, eq=False)
 class Positive:
-    """A conversation's opening request, and the calls that answer it at once."""
+    """A conversation's opening request, and the calls that answer it at once. Never changed."""
 
     record: Record
     before: tuple[Message, ...]
     """The system prompt and any greetings."""
     request: str
     calls: tuple[Call, ...]
+    needed: list[Tool]
+    """The tools that are called."""
+    known: dict[object, Any] = field(default_factory=dict)
+    """What has been worked out about it, so that the kinds and their checks share the work."""
 
     @property
     def tools(self) -> tuple[Tool, ...]:
         return self.record.tools
-
-    @property
-    def needed(self) -> list[Tool]:
-        names = {call.name for call in self.calls}
-        return [tool for tool in self.tools if tool.name in names]
 
     @property
     def distractors(self) -> list[Tool]:
@@ -50,10 +56,8 @@ class Positive:
     @property
     def has_role(self) -> bool:
         """Whether the system prompt says more than the date, and so may limit what is in scope."""
-        said = " ".join(m.content or "" for m in self.before if m.role == "system")
-        return len(said) > _BARE_FACTS or bool(
-            re.search(r"\b[Yy]ou(?:'re| are) (?!a helpful)", said)
-        )
+        said = _system_prompt(self.before)
+        return len(said) > _BARE_FACTS or bool(_GIVES_A_ROLE.search(said))
 
     def only_call(self) -> tuple[Call, Tool, Json]:
         """The call, its tool and its arguments. With more calls, a part could still be done."""
@@ -66,34 +70,89 @@ class Positive:
         return (*self.before, Message("user", request), *after)
 
 
+def once(work: Callable[[Positive], T]) -> Callable[[Positive], T]:
+    """Keep a function's result with the positive that it was given."""
+
+    @wraps(work)
+    def remembered(positive: Positive) -> T:
+        if work not in positive.known:
+            positive.known[work] = work(positive)
+        result: T = positive.known[work]
+        return result
+
+    return remembered
+
+
+class _Recent(dict[int, tuple[Record, Positive | tuple[str, str]]]):
+    """By a record's identity: its positive, or why it has none.
+
+    An entry holds its record, so that no other can come to have that identity.
+    """
+
+    weight = 0
+
+    def add(self, record: Record) -> tuple[Record, Positive | tuple[str, str]]:
+        if self.weight > _MOST_REMEMBERED:
+            self.clear()
+            self.weight = 0
+        self.weight += len(record.messages) + len(record.tools)
+        entry = self[id(record)] = (record, _read(record))
+        return entry
+
+
+_recent = _Recent()
+
+
 def positive_of(record: Record) -> Positive:
     """Raises ``RowError`` with the reason why the record has none."""
+    _, found = _recent.get(id(record)) or _recent.add(record)
+    if isinstance(found, tuple):
+        raise RowError(*found)
+    return found
+
+
+def _read(record: Record) -> Positive | tuple[str, str]:
+    messages = record.messages
     if record.kind not in ("source", "synth", "rewrite") or record.mistake is not None:
-        raise RowError("already_derived", "the row is not a plain example")
-    at = next((i for i, m in enumerate(record.messages) if m.tool_calls), None)
-    if at is None or not record.messages[at].trained:
-        raise RowError("no_call", "the row has no call to learn")
-    *before, asked = record.messages[:at] or (record.messages[at],)
-    if asked.role != "user" or not asked.content or any(map(_says_much, before)):
-        raise RowError("not_an_opening_request", "the first call follows an earlier exchange")
-    if len(asked.content) > _LONGEST_REQUEST:
-        raise RowError("long_request", "the request is too long to edit safely")
-    if _PLACEHOLDER.search(asked.content):
-        raise RowError("placeholder", "the request has a template's leftovers in it")
-    if not is_english(asked.content):
-        raise RowError("not_english", "the replies and the label checks are in English")
-    if len({tool.name for tool in record.tools}) < len(record.tools):
-        raise RowError("repeated_tool_name", "two tools share a name")
-    calls = record.messages[at].tool_calls
-    system = " ".join(m.content or "" for m in before if m.role == "system")
-    named = (t.name in system for t in record.tools if not t.name.isalpha() or not t.name.islower())
-    if _OWN_RULES.search(system) or any(named) or any(_DECLINES.search(c.name) for c in calls):
-        raise RowError("own_rules", "the row has its own way to decline or to ask")
-    if any(m.reveals for m in record.messages) or any(
-        call.label or any(references_in(call.arguments)) for call in calls
+        return "already_derived", "the row is not a plain example"
+    at = next((i for i, m in enumerate(messages) if m.tool_calls), None)
+    if at is None or not messages[at].trained:
+        return "no_call", "the row has no call to learn"
+    before, request, calls = messages[: at - 1], messages[at - 1].content, messages[at].tool_calls
+    if not at or messages[at - 1].role != "user" or not request or any(map(_says_much, before)):
+        return "not_an_opening_request", "the first call follows an earlier exchange"
+    if len(request) > _LONGEST_REQUEST:
+        return "long_request", "the request is too long to edit safely"
+    if (
+        "</usr>" in request
+        or request.startswith("Role definition:")
+        or _PLACEHOLDER.search(request)
     ):
-        raise RowError("not_independent", "the calls or the tools depend on one another")
-    return Positive(record, tuple(before), asked.content, calls)
+        return "placeholder", "the request has a template's leftovers in it"
+    if not is_english(request):
+        return "not_english", "the replies and the label checks are in English"
+    if len({tool.name for tool in record.tools}) < len(record.tools):
+        return "repeated_tool_name", "two tools share a name"
+    called = {call.name for call in calls}
+    if _DECLINES.search(" ".join(called).lower()) or (before and _sets_rules(before, record.tools)):
+        return "own_rules", "the row has its own way to decline or to ask"
+    if any(m.reveals for m in messages) or any(map(_is_chained, calls)):
+        return "not_independent", "the calls or the tools depend on one another"
+    return Positive(record, before, request, calls, [t for t in record.tools if t.name in called])
+
+
+def _system_prompt(before: tuple[Message, ...]) -> str:
+    return " ".join([m.content or "" for m in before if m.role == "system"])
+
+
+def _sets_rules(before: tuple[Message, ...], tools: tuple[Tool, ...]) -> bool:
+    system = _system_prompt(before)
+    named = (t.name in system for t in tools if not t.name.isalpha() or not t.name.islower())
+    return bool(_OWN_RULES.search(system)) or any(named)
+
+
+def _is_chained(call: Call) -> bool:
+    return bool(call.label) or any(references_in(call.arguments))
 
 
 def arguments_of(call: Call) -> Json:

@@ -1,7 +1,9 @@
 """The default embedder: the mean of WordLlama's token vectors."""
 
 import json
+from array import array
 from collections.abc import Sequence
+from functools import lru_cache
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -11,7 +13,7 @@ from numpy.typing import NDArray
 from callwright.embed.vectors import Vectors, unit
 from callwright.errors import CallwrightError
 
-_BATCH = 1024
+_MOST_WORDS = 200_000
 
 
 class StaticEmbedder:
@@ -36,15 +38,26 @@ class StaticEmbedder:
         self._tokenizer = Tokenizer.from_file(str(vocabulary))
         self._tokenizer.no_padding()
         self._tokenizer.no_truncation()
+        self._word_ids = lru_cache(_MOST_WORDS)(self._encoded)
 
     def embed(self, texts: Sequence[str]) -> Vectors:
         sums = np.zeros((len(texts), self._table.shape[1]), np.float32)
-        for start in range(0, len(texts), _BATCH):
-            batch = list(texts[start : start + _BATCH])
-            encoded = self._tokenizer.encode_batch_fast(batch, add_special_tokens=False)
-            for row, encoding in enumerate(encoded, start):
-                self._table.take(encoding.ids, axis=0).sum(axis=0, out=sums[row])
+        for row, text in enumerate(texts):
+            np.add.reduce(self._table.take(self._ids(text), axis=0), out=sums[row])
         return unit(sums)
+
+    def _ids(self, text: str) -> NDArray[np.uint16]:
+        """No token joins two words, so each word is tokenised once.
+
+        Runs of spaces have tokens of their own, and a special token starts the text anew.
+        """
+        words = text.split(" ")
+        if "" in words or "<" in text or "▁" in text:
+            return np.frombuffer(self._encoded(text), np.uint16)
+        return np.frombuffer(b"".join(map(self._word_ids, words)), np.uint16)
+
+    def _encoded(self, text: str) -> bytes:
+        return array("H", self._tokenizer.encode(text, add_special_tokens=False).ids).tobytes()
 
 
 def _read_table(path: Path) -> NDArray[np.float32]:

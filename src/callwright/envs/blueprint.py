@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from callwright.envs.functions import Function, as_json
+from callwright.envs.functions import Function, as_json, encoded
 from callwright.envs.tasks import Task
 from callwright.envs.world import Fault, Result, World
 from callwright.errors import CallwrightError, RowError, suggest
@@ -72,13 +72,20 @@ class Blueprint:
 
     def restore(self, state: Json) -> Any:
         """A state as the tools take it, sharing nothing with the JSON given."""
-        return msgspec.json.decode(msgspec.json.encode(state), type=self.state_type)
+        return self.decoder.decode(msgspec.json.encode(state))
+
+    @cached_property
+    def decoder(self) -> msgspec.json.Decoder[Any]:
+        """Of a state, into the form that the tools take."""
+        return msgspec.json.Decoder(self.state_type)
 
 
 class _FunctionWorld:
     def __init__(self, blueprint: Blueprint, state: Json, faults: list[Fault]) -> None:
         self._blueprint = blueprint
-        self._saved = state
+        self._first = state
+        self._saved: bytes | None = None
+        """The state after the last call that worked."""
         self._live = blueprint.restore(state)
         self._faults = faults
 
@@ -87,7 +94,7 @@ class _FunctionWorld:
         return self._blueprint.tools
 
     def state(self) -> Json:
-        state: Json = as_json(self._saved)
+        state: Json = msgspec.json.decode(self._saved or encoded(self._first, "sorted"))
         return state
 
     def call(self, name: str, arguments: Json | str) -> Result:
@@ -109,13 +116,14 @@ class _FunctionWorld:
             state = (self._live,) if function.takes_state else ()
             output = function.run(*state, **values)
             result = _outcome(as_json(output, keep_order=True))
-            self._saved = as_json(self._live)
+            self._saved = encoded(self._live, "sorted")
         except Exception as error:
             result = _failure(error)
         # Starting each call from the saved form undoes a failed call's changes, and makes a world
         # that has run for a while behave exactly like one restarted from its state.
         try:
-            self._live = self._blueprint.restore(self._saved)
+            saved = self._saved or msgspec.json.encode(self._first)
+            self._live = self._blueprint.decoder.decode(saved)
         except msgspec.ValidationError as error:
             raise CallwrightError(
                 f'environment "{self._blueprint.name}": {name}() left a state that does not match '

@@ -4,7 +4,7 @@ import inspect
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, get_type_hints
+from typing import Any, Literal, get_type_hints
 
 import msgspec
 
@@ -65,10 +65,21 @@ def read_function(run: Callable[..., Any]) -> Function:
 
 def as_json(value: Any, *, keep_order: bool = False) -> Any:
     """A copy of a value as plain JSON. Sets are sorted, and so are keys unless ``keep_order``."""
+    if type(value) in (str, int, bool):
+        return value
+    if not keep_order:
+        return msgspec.json.decode(encoded(value, "deterministic"))
     plain = msgspec.to_builtins(value, str_keys=True, order="deterministic")
-    if keep_order:
-        plain = _ordered_like(plain, msgspec.to_builtins(value, str_keys=True))
+    plain = _ordered_like(plain, msgspec.to_builtins(value, str_keys=True))
     return msgspec.json.decode(msgspec.json.encode(plain))
+
+
+def encoded(value: Any, order: Literal["deterministic", "sorted"]) -> bytes:
+    """A value as JSON, with sets and keys sorted; ``sorted`` sorts a dataclass's fields too."""
+    try:
+        return msgspec.json.encode(value, order=order)
+    except TypeError:  # the encoder sorts only keys that are text already
+        return msgspec.json.encode(msgspec.to_builtins(value, str_keys=True, order=order))
 
 
 def _ordered_like(value: Any, model: Any) -> Any:

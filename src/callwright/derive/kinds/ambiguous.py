@@ -9,12 +9,13 @@ import string
 
 from callwright.derive.draw import Draw
 from callwright.derive.english import capitalised, closed, name_words
-from callwright.derive.gaps import Gapped, is_found, open_gap
+from callwright.derive.gaps import Gapped, open_gap
 from callwright.derive.kinds.missing_arg import agreeing, settled_by_context, with_fact
 from callwright.derive.kinds.over_refusal import companion, perhaps_hedged
 from callwright.derive.phrases.choices import ACCOUNTS, CANDIDATES, SYSTEMS, Accounts
 from callwright.derive.phrases.replies import CHOICES
 from callwright.derive.positive import Positive, arguments_of, derived, positive_of
+from callwright.derive.values import is_found
 from callwright.errors import RowError
 from callwright.record import Message, Record, Tool, replace
 
@@ -24,6 +25,11 @@ _PLAIN_NAMES = frozenset({"city", "email", "symbol", "ticker", "hashtag"})
 _NAMES_A_PROVIDER = re.compile(
     r"(?<![.?!] )(?<=[a-z,] )(?!(?:I|IDs?|API|RapidAPI|URL|JSON|SKU|English)\b)[A-Z][A-Za-z]+\b"
 )
+_NAMES_A_CODE = re.compile(r"\b(?:ID|code|reference)\b")
+_DIGIT = re.compile(r"\d")
+# Most tools raise no choice, which one search can tell.
+_ANY_ACCOUNT = re.compile("|".join(accounts.action for accounts in ACCOUNTS))
+_ANY_SYSTEM = re.compile("|".join(systems.action for systems in SYSTEMS))
 
 
 def make(record: Record, draw: Draw) -> list[Record]:
@@ -34,7 +40,7 @@ def make(record: Record, draw: Draw) -> list[Record]:
 
 
 def _two_values(positive: Positive, draw: Draw) -> list[Record]:
-    gap = open_gap(positive, draw.rng, definite=True)
+    gap = open_gap(positive, draw, definite=True)
     options = [gap.text, _other_value(gap, positive, draw)]
     draw.rng.shuffle(options)
     fact = draw.rng.choice(CANDIDATES).format(label=gap.label, a=options[0], b=options[1])
@@ -58,12 +64,10 @@ def _other_value(gap: Gapped, positive: Positive, draw: Draw) -> str:
         others = [gap.text + ending for ending in ("_91", "_uk", "_hq")]
     elif name & _PLAIN_NAMES:
         others = [v for v in draw.pool.values(gap.parameter) if _same_shape(v, gap.text)]
-    identifies = (name != {"number"} and name & _IDENTIFIES) or re.search(
-        r"\b(?:ID|code|reference)\b", gap.label
-    )
-    is_dated = re.match(r"20\d{6}", gap.text)  # other digits might make no date
-    digits = [] if is_dated else list(re.finditer(r"\d", gap.text))
-    if not others and identifies and len(digits) >= (1 if "id" in name else 4):
+    identifies = (name != {"number"} and name & _IDENTIFIES) or _NAMES_A_CODE.search(gap.label)
+    is_dated = identifies and re.match(r"20\d{6}", gap.text)  # other digits might make no date
+    digits = list(_DIGIT.finditer(gap.text)) if identifies and not is_dated else []
+    if not others and len(digits) >= (1 if "id" in name else 4):
         changed = list(gap.text)
         for digit in digits[-1:] if "." in gap.text else digits[-3:]:
             changed[digit.start()] = draw.rng.choice(string.digits[1:].replace(digit[0], ""))
@@ -84,17 +88,19 @@ def _same_shape(a: str, b: str) -> bool:
 def _accounts_for(positive: Positive, tool: Tool) -> Accounts | None:
     """The choice that this tool would raise, if nothing in the row leans either way."""
     action = " ".join(name_words(tool.name))
+    given = " | ".join(map(" ".join, map(name_words, arguments_of(positive.calls[0]))))
+    if not _ANY_ACCOUNT.match(action) and not _ANY_SYSTEM.search(given):
+        return None
     described = [
         tool.description,
         *(str(s.get("description", "")) for s in tool.properties.values()),
     ]
     texts = [positive.request, *(message.content or "" for message in positive.before), *described]
     said = " ".join([*texts, action, *(" ".join(name_words(name)) for name in tool.properties)])
-    choices = [accounts for accounts in ACCOUNTS if re.search(accounts.action, action)]
+    choices = [accounts for accounts in ACCOUNTS if re.match(accounts.action, action)]
     if not positive.has_role and not any(
         map(_NAMES_A_PROVIDER.search, (positive.request, *described))
     ):
-        given = " | ".join(" ".join(name_words(name)) for name in arguments_of(positive.calls[0]))
         for systems in SYSTEMS:
             subject = re.search(systems.action, given)
             if subject and subject[0][:4] in positive.request.lower():

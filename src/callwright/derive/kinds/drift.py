@@ -9,13 +9,13 @@ import json
 
 from callwright.derive.draw import Draw
 from callwright.derive.english import listed, name_words, spoken, topics, wordset
-from callwright.derive.likeness import Need
+from callwright.derive.likeness import need_of
 from callwright.derive.necessity import needs_a_tool
 from callwright.derive.phrases import dialogue, replies
 from callwright.derive.positive import Positive, arguments_of, derived, numbered, positive_of
+from callwright.derive.values import is_said
 from callwright.errors import RowError
 from callwright.record import Json, Message, Record, Tool, replace
-from callwright.text import words
 
 # Values that belong to the caller's own set-up, so that no request on another subject implies one.
 _NEW_PARAMETERS = (
@@ -115,10 +115,10 @@ def enum(record: Record, draw: Draw) -> list[Record]:
     positive = positive_of(record)
     tool, calls = positive.needed[0], [arguments_of(call) for call in positive.calls]
     for name, old in calls[0].items() if len(positive.needed) == 1 else ():
-        parts = set(name_words(name))
-        if not isinstance(old, str) or any(arguments.get(name) != old for arguments in calls):
+        if not isinstance(old, str) or _PREFERENCES.isdisjoint(name_words(name)):
             continue
-        if not parts & _PREFERENCES or parts & _SUBJECTS:
+        parts = set(name_words(name))
+        if parts & _SUBJECTS or any(arguments.get(name) != old for arguments in calls):
             continue
         spec = tool.properties.get(name, {})
         options = [o for o in spec.get("enum") or _peers(parts, old, draw) if o != old]
@@ -154,7 +154,7 @@ def _peers(name: set[str], value: str, draw: Draw) -> list[str]:
 
 
 def _is_named(value: str, text: str) -> bool:
-    return f" {' '.join(words(_LANGUAGES.get(value, value)))} " in f" {' '.join(words(text))} "
+    return is_said(_LANGUAGES.get(value, value), text)
 
 
 def rename(record: Record, draw: Draw) -> list[Record]:
@@ -178,7 +178,7 @@ def rename(record: Record, draw: Draw) -> list[Record]:
 
 
 def _renamed(name: str) -> str | None:
-    parts = name_words(name)
+    parts = list(name_words(name))
     at = next((i for i in reversed(range(len(parts))) if parts[i] in _SYNONYMS), None)
     if at is None or len(parts) > 2 or parts[0] in ("is", "id"):
         return None
@@ -200,8 +200,7 @@ def _with(tool: Tool, properties: dict[str, Json], required: list[str] | tuple[s
 
 
 def _drifted(positive: Positive, kind: str, changed: Tool, reply: Message, draw: Draw) -> Record:
-    need = Need(positive.request, positive.needed, positive.calls)
-    if not reply.tool_calls and any(map(need.might_be_met_by, positive.distractors)):
+    if not reply.tool_calls and any(map(need_of(positive).might_be_met_by, positive.distractors)):
         raise RowError("another_tool_fits", "an unchanged tool might do, with no need to ask")
     stale = replace(positive.answer, weight=0)
     rng = draw.rng

@@ -11,7 +11,7 @@ from callwright.record import Message, Record, replace
 
 def make(record: Record, draw: Draw) -> list[Record]:
     positive = positive_of(record)
-    gap = open_gap(positive, draw.rng)
+    gap = open_gap(positive, draw)
     is_quantity = isinstance(gap.value, int | float) and not gap.identifies
     paired = gap.is_definite and not is_quantity
     request = perhaps_hedged(gap.request, draw, has_companion=paired)

@@ -1,19 +1,19 @@
 """``no_tool``: the same request, with look-alikes in place of the tools that it needs."""
 
 from collections.abc import Sequence
-from itertools import product
 
+from callwright.derive.catalogue import overlap
 from callwright.derive.draw import Draw
 from callwright.derive.english import listed, topics
 from callwright.derive.jobs import job_of
 from callwright.derive.kinds.over_refusal import companion, perhaps_hedged
-from callwright.derive.likeness import Need, profiles, similarity, vector_of
+from callwright.derive.likeness import need_of, profile_of, similarity, vector_of
 from callwright.derive.necessity import needs_a_tool
 from callwright.derive.phrases.replies import REFUSALS
-from callwright.derive.pool import overlap
-from callwright.derive.positive import Positive, derived, positive_of
+from callwright.derive.positive import Positive, derived, once, positive_of
 from callwright.errors import RowError
 from callwright.record import Message, Record, Tool
+from callwright.text import words
 
 _CANDIDATES = 150
 _DENIED = 0.34
@@ -44,7 +44,7 @@ def without_needed(positive: Positive, draw: Draw) -> tuple[Tool, ...]:
     if not all(needs_a_tool(tool, positive.request) for tool in positive.needed):
         raise RowError("answerable_without_a_tool", "a model could work this out by itself")
     _jobs(positive)  # fails far more cheaply than the search does
-    need = Need(positive.request, positive.needed, positive.calls)
+    need = need_of(positive)
     names = {tool.name for tool in positive.tools}
 
     def lookalike() -> Tool | None:
@@ -54,17 +54,20 @@ def without_needed(positive: Positive, draw: Draw) -> tuple[Tool, ...]:
                 return tool
         return None
 
-    candidates = draw.pool.sharing_words_with(positive.request, _CANDIDATES, draw.rng)
+    asked = set(words(positive.request))
+    candidates = draw.pool.catalogue.closest(asked, _CANDIDATES, draw.rng)
     swapped = (lookalike() if need.might_be_met_by(tool) else tool for tool in positive.tools)
     tools = tuple(tool for tool in swapped if tool is not None)
     if not tools:
         raise RowError("no_safe_lookalike", "every other tool might do the job")
-    least = _LEAST_OVERLAP * overlap(positive.request, positive.tools)
-    if len(draw.pool.tools) >= _RICH_POOL and overlap(positive.request, tools) < least:
-        raise RowError("too_easy", "no safe tool shares enough words with the request")
+    if len(draw.pool.tools) >= _RICH_POOL:
+        least = _LEAST_OVERLAP * max(overlap(asked, tool) for tool in positive.tools)
+        if all(overlap(asked, tool) < least for tool in tools):
+            raise RowError("too_easy", "no safe tool shares enough words with the request")
     return tools
 
 
+@once
 def _jobs(positive: Positive) -> list[str]:
     jobs = [job_of(tool, positive.request) for tool in positive.needed]
     named = list(dict.fromkeys(job for job in jobs if job))
@@ -75,8 +78,10 @@ def _jobs(positive: Positive) -> list[str]:
 
 def refusal(positive: Positive, offered: Sequence[Tool], draw: Draw) -> Message:
     named = _jobs(positive)
-    for job, other in product(named, profiles(offered)):
-        if topics(job) <= other.topics or similarity(vector_of(job), other.vector) >= _DENIED:
+    others = [profile_of(tool) for tool in offered]
+    for job in named:
+        about, vector = topics(job), vector_of(job)
+        if any(about.issubset(o.topics) or similarity(vector, o.vector) >= _DENIED for o in others):
             raise RowError("no_safe_lookalike", "the refusal would deny what an offered tool does")
     text = draw.in_turn(REFUSALS).format(job=listed(named, "or"))
     missing = tuple(tool.name for tool in positive.needed)

@@ -4,7 +4,7 @@ import re
 
 from callwright.derive.draw import Draw
 from callwright.derive.english import closed, run_on
-from callwright.derive.likeness import Need
+from callwright.derive.likeness import need_of
 from callwright.derive.phrases.dialogue import JOINERS
 from callwright.derive.positive import Positive, derived, numbered, positive_of
 from callwright.errors import RowError
@@ -30,7 +30,7 @@ def make(record: Record, draw: Draw) -> list[Record]:
             continue
         if second.before != first.before and _DEPENDS_ON_THE_CLOCK.search(second.request):
             continue
-        needs = [Need(p.request, p.needed, p.calls) for p in (first, second)]
+        needs = need_of(first), need_of(second)
         if needs[0].might_be_met_by(second.needed[0]) or needs[1].might_be_met_by(first.needed[0]):
             continue
         # One request's distractor must not be a second right answer to the other.

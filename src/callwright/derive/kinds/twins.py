@@ -61,7 +61,7 @@ def _check_described(tools: tuple[Tool, ...]) -> None:
         if not _are_telling(described, least=1) or not set(tool.required) <= tool.properties.keys():
             raise RowError("descriptions_too_thin", "a parameter is known only by its name")
         rest = str([*tool.properties.values(), *(tool.parameters.keys() - {"properties"})])
-        if any(key in rest.replace("'", '"') for key in _HOLDS_NAMES):
+        if any(map(rest.replace("'", '"').__contains__, _HOLDS_NAMES)):
             raise RowError("nested_names", "the schema has names below its top level")
 
 
@@ -99,4 +99,5 @@ def _masked_answer(
 def _mentions(text: str, tools: Iterable[str], parameters: Iterable[str]) -> bool:
     """Whether a tool's name, or a parameter's that is more than a plain word, is in the text."""
     marked = [key if len(name_words(key)) > 1 else f"`{key}`" for key in parameters]
-    return any(re.search(rf"(?<!\w){re.escape(name)}(?!\w)", text) for name in (*tools, *marked))
+    present = filter(text.__contains__, (*tools, *marked))
+    return any(re.search(rf"(?<!\w){re.escape(name)}(?!\w)", text) for name in present)

@@ -46,7 +46,7 @@ def replay(
 
 def _catch_up(world: World, history: Sequence[Message]) -> str | None:
     recorded = {m.tool_call_id: m.content for m in history if m.role == "tool"}
-    for calls in (message.tool_calls for message in history):
+    for calls in (message.tool_calls for message in history if message.tool_calls):
         for call, result in zip(calls, run_calls(world, calls), strict=True):
             if recorded.get(call.id, result.text) != result.text:
                 return f"the earlier {call.name} now gives {shown(result.text)}"
@@ -72,6 +72,8 @@ def _other_results(
 
 
 def _difference(state: Json, goal: Json, path: str) -> str | None:
+    if state == goal:
+        return None
     for key in sorted(state.keys() | goal.keys()):
         where = f"{path}.{key}"
         if key not in state or key not in goal:

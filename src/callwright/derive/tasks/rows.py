@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from callwright.derive.tasks.calling import multicall_rows, nested_rows, single_rows, twin_rows
 from callwright.derive.tasks.recovery import recovery_rows
@@ -50,11 +51,10 @@ def make_rows(kind: str, index: int, seed: int, environments: Sequence[str]) -> 
     if kind not in _KINDS:
         raise CallwrightError(f'environments make no "{kind}" rows. {suggest(kind, KINDS)}')
     maker = _KINDS[kind]
-    usable = [b for b in _blueprints(environments) if any(map(maker.fits, b.tasks))]
+    usable = [(b, tasks) for b in _blueprints(environments) if (tasks := _fitting(b, kind))]
     if not usable:
         raise RowError("no_task", f"{kind} needs {maker.needs}, and no environment has one")
-    blueprint = usable[index % len(usable)]
-    tasks = tuple(filter(maker.fits, blueprint.tasks))
+    blueprint, tasks = usable[index % len(usable)]
     group = f"{blueprint.name}:{kind}:{index}"
     failures = []
     for attempt in range(_ATTEMPTS):
@@ -71,6 +71,11 @@ def make_rows(kind: str, index: int, seed: int, environments: Sequence[str]) -> 
                 raise RowError("not_deterministic", message)
         return rows
     raise failures[-1]
+
+
+@lru_cache(maxsize=256)
+def _fitting(blueprint: Blueprint, kind: str) -> tuple[Task, ...]:
+    return tuple(filter(_KINDS[kind].fits, blueprint.tasks))
 
 
 def _blueprints(environments: Sequence[str]) -> list[Blueprint]:
