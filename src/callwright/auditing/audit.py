@@ -16,7 +16,7 @@ from callwright.auditing.rules.reading import unreadable_row
 from callwright.auditing.sensitive import redacted
 from callwright.auditing.shards import Plan, Report, audit_shard, fix_part
 from callwright.auditing.whole_set import Names, WholeSet, split_of
-from callwright.dataset.parts import no_keys, stage
+from callwright.dataset.parts import Part, no_keys, stage
 from callwright.dataset.rejects import keep_rejects, rejects_path
 from callwright.dataset.sources import find_inputs, input_paths, shards
 from callwright.dataset.workplace import workplace
@@ -101,7 +101,7 @@ def audit(
                 parts = stage(sources, folder, pool, no_keys).parts
                 tally.add(pool.map(partial(fix_part, plan), enumerate(parts)))
                 tally.finish(codes, pool, seed)
-                append_files((part.path for part in parts), out)
+                append_files((part.path for part in tally.mended), out)
                 unread = [part.rejects_path for part in parts]
                 rejects_file = keep_rejects(unread, rejects_path(output, rejects), guarded)
     lost = tally.unreadable and (fix or unreadable_row.code not in ignored)
@@ -124,6 +124,7 @@ class _Tally:
         self.rows = 0
         self.counts, self.fixed, self.unreadable = Counter[str](), Counter[str](), Counter[str]()
         self.notes: list[str] = []
+        self.mended: list[Part] = []
         self._tell = tell
         self._keys: list[Keys] = []
         self._names = Names()
@@ -137,9 +138,10 @@ class _Tally:
             told.update(tool for tool, _ in report.findings if tool is not None)
             if report.keys is not None:
                 self._keys.append(report.keys)
-                for meaning in report.meanings:
-                    self._names.meet(meaning._replace(row=records + meaning.row))
+                self._names.meet(report.meanings, records)
                 records += len(report.keys.rows)
+            if report.mended is not None:
+                self.mended.append(report.mended)
             self.rows += report.rows
             self.fixed += report.fixed
             self.unreadable += report.unreadable

@@ -2,16 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from io import FileIO
 from pathlib import Path
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
+from xxhash import xxh3_64_intdigest
 
-from callwright.curate.sameness import frame_keys, wording_key
+from callwright.curate.sameness import frame_key, wording_key
 from callwright.curate.shortcuts import Sample, sample
 from callwright.dataset.ids import id_hash
-from callwright.dataset.rejects import Entry
 from callwright.record import Message, Record, canonical, digest
 from callwright.text import words
 
@@ -58,63 +59,70 @@ class Keys:
     """The first row with each of the shortcut test's labels."""
 
 
-def keys_of(entries: Sequence[Entry], file: str, spill: Path, *, leaks: bool, early: bool) -> Keys:
-    """``leaks`` says that the run spans splits, and ``early`` that it has only just begun."""
-    records = [entry.record for entry in entries]
-    rows, turns, packed, start = [], [], [], 0
-    for index, (entry, frame) in enumerate(zip(entries, frame_keys(records).tolist(), strict=True)):
-        record = entry.record
+class KeyMaker:
+    """Takes a shard's rows one by one, while each is still in the processor's cache."""
+
+    def __init__(self, *, leaks: bool) -> None:
+        """``leaks`` says that the run spans splits."""
+        self._leaks = leaks
+        self._records: list[Record] = []
+        self._rows: list[tuple[int, ...]] = []
+        self._turns: list[tuple[int, int, int, int]] = []
+        self._requests = bytearray()
+
+    def add(self, record: Record, line: int) -> None:
+        start = len(self._requests)
         said = [m.content or "" for m in record.messages if m.role == "user"]
-        packed.append(_pack((record.id, said)))
-        end = start + len(packed[-1])
-        own = id_hash(record.id)
+        self._requests += _pack((record.id, said))
+        own, frame = id_hash(record.id), frame_key(record)
         group = own if record.group == record.id else id_hash(record.group)
-        asked, answer = _leak_keys(record) if leaks else (0, 0)
+        asked, answer = _leak_keys(record) if self._leaks else (0, 0)
         if world := _world(record):
             frame ^= digest(world)
         hashes = own, group, frame, wording_key(record), asked, answer
-        rows.append((entry.line, start, end, *hashes, *_places(record)))
+        self._rows.append((line, start, len(self._requests), *hashes, *_places(record)))
         if record.outcome is None:  # trials of one task are expected to differ
-            turns += _turns(record, index)
-        start = end
-    spill.write_bytes(b"".join(packed))
-    table, answers = np.array(rows, ROW), np.array(turns, TURN)
-    # Samples are costly, and a long run of nothing but calls gives far more than the test uses.
-    sparse = not early and answers["calls"].all()
-    sampled = (
-        np.flatnonzero(table["group"] < _SPARSE_GROUPS).tolist() if sparse else range(len(rows))
-    )
-    samples = {row: each for row in sampled if (each := sample(records[row]))}
-    spill.with_suffix(".samples").write_bytes(_pack(list(samples.values())))
-    labels = {each.label: row for row, each in reversed(samples.items())}
-    return Keys(file, spill, table, answers, labels)
+            self._turns += _turns(record, len(self._records), world)
+        self._records.append(record)
+
+    def finish(self, file: str, spill: Path, *, early: bool) -> Keys:
+        """``early`` says that the run has only just begun."""
+        spill.write_bytes(self._requests)
+        table, answers = np.array(self._rows, ROW), np.array(self._turns, TURN)
+        # Samples are costly, and a long run of nothing but calls gives far more than the test uses.
+        sparse = not early and answers["calls"].all()
+        sampled = np.flatnonzero(table["group"] < _SPARSE_GROUPS) if sparse else range(len(table))
+        samples = {int(row): each for row in sampled if (each := sample(self._records[row]))}
+        spill.with_suffix(".samples").write_bytes(_pack(list(samples.values())))
+        labels = {each.label: row for row, each in reversed(samples.items())}
+        return Keys(file, spill, table, answers, labels)
 
 
 def read_samples(spill: Path) -> list[Sample]:
     return msgspec.msgpack.decode(spill.with_suffix(".samples").read_bytes(), type=list[Sample])
 
 
-def read_requests(path: Path, spans: Sequence[tuple[int, int]]) -> list[Request]:
+def read_requests(path: str, spans: Sequence[tuple[int, int]]) -> list[Request]:
     """The id and the request that lie at each span."""
     found = []
-    with path.open("rb", buffering=0) as file:
+    with FileIO(path) as file:
         for start, end in spans:
             file.seek(start)
             found.append(_unpack(file.read(end - start)))
     return found
 
 
-def _turns(record: Record, row: int) -> list[tuple[int, int, int, int]]:
+def _turns(record: Record, row: int, world: object) -> list[tuple[int, int, int, int]]:
     hidden = [name for message in record.messages for name in message.reveals]
-    tools = sorted([tool.digest for tool in record.tools])
-    so_far: list[object] = [tools, hidden, record.tool_style, _world(record)]
+    tools = sum([tool.digest for tool in record.tools]) % 2**64  # whatever their order
+    so_far: list[object] = [tools, hidden, record.tool_style, world and digest(world)]
     found = []
     for turn, message in enumerate(record.messages):
         calls = _calls(message) if message.tool_calls else 0
         if message.role == "assistant" and message.weight:
-            so_far = [given := digest(so_far)]
+            so_far = [given := xxh3_64_intdigest(_pack(so_far))]
             found.append((row, turn, given, calls))
-        so_far.append((message.role, message.content, calls))
+        so_far += message.role, message.content, calls
     return found
 
 
@@ -125,7 +133,7 @@ def _world(record: Record) -> object:
 
 def _calls(message: Message) -> int:
     calls = [canonical((call.name, call.arguments)) for call in message.tool_calls]
-    return id_hash(b"".join(calls if message.ordered else sorted(calls)).decode())
+    return xxh3_64_intdigest(b"".join(calls if message.ordered else sorted(calls)))
 
 
 def _leak_keys(record: Record) -> tuple[int, int]:
@@ -140,15 +148,17 @@ def _leak_keys(record: Record) -> tuple[int, int]:
 
 def _places(record: Record) -> tuple[int, int, int]:
     """How many tools are offered and called, and a bit for each place that holds a called one."""
-    turns = [m.tool_calls for m in record.messages if m.tool_calls and m.weight]
-    names = {call.name for calls in turns for call in calls}
-    if len(turns) > 1 and len(names) > 1:  # a long task uses tools from all over the list
-        return len(record.tools), 0, 0
+    names, turns, offered = set(), 0, len(record.tools)
+    for message in record.messages:
+        if message.tool_calls and message.weight:
+            turns += 1
+            for call in message.tool_calls:
+                names.add(call.name)
+    if turns > 1 and len(names) > 1:  # a long task uses tools from all over the list
+        return offered, 0, 0
     called = slots = 0
     for place, tool in enumerate(record.tools):
         if tool.name in names:
             called += 1
-            slots |= (place < SLOTS) << min(place, SLOTS) | (
-                place + 1 == len(record.tools)
-            ) << SLOTS
-    return len(record.tools), called, slots
+            slots |= (1 << place if place < SLOTS else 0) | (place + 1 == offered) << SLOTS
+    return offered, called, slots

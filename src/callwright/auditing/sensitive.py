@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import jsonschema_rs
@@ -36,17 +37,24 @@ class Scanner:
     """
 
     def __init__(self, *detectors: Detector) -> None:
+        self.detectors = detectors
+
+    @cached_property
+    def may_match(self) -> Callable[[str], bool]:
+        return _searcher("|".join(detector.pattern for detector in self.detectors))
+
+    @cached_property
+    def _compiled(self) -> list[tuple[Detector, Callable[[str], bool], re.Pattern[str]]]:
         # Arguments are scanned as JSON, where a line break reads as the letter n.
         start = r"(?:(?<![A-Za-z0-9])|(?<=\\[nt]))"
-        self._detectors = [
+        return [
             (d, _searcher(d.pattern), re.compile(f"{start}(?:{d.pattern})", re.ASCII))
-            for d in detectors
+            for d in self.detectors
         ]
-        self.may_match = _searcher("|".join(detector.pattern for detector in detectors))
 
     def scan(self, text: str) -> Iterator[tuple[str, str]]:
         """Each match, as what it is and its value."""
-        for detector, matches, pattern in self._detectors if self.may_match(text) else ():
+        for detector, matches, pattern in self._compiled if self.may_match(text) else ():
             for match in pattern.finditer(text) if matches(text) else ():
                 value = match[match.lastindex or 0]
                 if detector.confirm(value) and not _runs_on(text, *match.span(), value):
@@ -132,6 +140,13 @@ PERSONAL = Scanner(
     ),
     Detector("a phone number", r"\+[1-9](?:[ -]?\d){9,13}|\([2-9]\d\d\) \d{3}-\d{4}", _is_phone),
 )
+_EITHER = Scanner(*SECRETS.detectors, *PERSONAL.detectors)
+
+
+@lru_cache(maxsize=1)
+def may_be_sensitive(text: str) -> bool:
+    """One look at a row's text serves both scanners."""
+    return _EITHER.may_match(text)
 
 
 def masked(value: str) -> str:

@@ -10,20 +10,21 @@ import msgspec
 
 from callwright.auditing.checker import Checker, checker_for, finding
 from callwright.auditing.findings import Finding
-from callwright.auditing.keys import Keys, keys_of
+from callwright.auditing.keys import KeyMaker, Keys
 from callwright.auditing.row import Catalog
 from callwright.auditing.sensitive import redacted
 from callwright.auditing.whole_set import Meaning
 from callwright.catalog import load_tools
-from callwright.dataset.parts import Part
+from callwright.dataset.parts import Part, rewritten
 from callwright.dataset.reading import read_shard
 from callwright.dataset.rejects import Entry, Reject
 from callwright.dataset.sources import Shard
-from callwright.record import Tool, encode
+from callwright.record import Record, Tool
+from callwright.record.memo import Memo
 
 _RENAMING_KINDS = ("masked_twin", "language_twin", "drift_rename")
 _EARLY_SHARDS = 8
-_REMEMBERED_TOOLS = 500_000
+_REMEMBERED_TOOLS = 1_000_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +46,7 @@ class Report:
     unreadable: Counter[str] = field(default_factory=Counter)
     fixed: Counter[str] = field(default_factory=Counter)
     keys: Keys | None = None
+    mended: Part | None = None
 
 
 def audit_shard(plan: Plan, shard: Shard) -> Report:
@@ -52,49 +54,54 @@ def audit_shard(plan: Plan, shard: Shard) -> Report:
 
 
 def fix_part(plan: Plan, task: tuple[int, Part]) -> Report:
-    """Mend a part's file where it lies, and audit what is left."""
+    """Mend a part's rows, and audit what is left."""
     index, part = task
-    checker, entries, fixed = checker_for(plan.codes), [], Counter[str]()
-    for entry in part.entries():
+    checker, entries, fixed = checker_for(plan.codes), part.entries(), Counter[str]()
+    changed: dict[int, Record] = {}
+    for row, entry in enumerate(entries):
         record, codes, _ = checker.fixed(entry.record)
-        entries.append(entry._replace(record=record))
-        fixed.update(codes)
-    if fixed:
-        part.path.write_bytes(b"".join(encode(entry.record) for entry in entries))
+        if codes:
+            changed[row], entries[row] = record, entry._replace(record=record)
+            fixed.update(codes)
     rejects = msgspec.json.Decoder(Reject).decode_lines(part.rejects_path.read_bytes())
     items: list[Entry | Reject] = [*entries, *rejects]
     report = _audit(plan, index, part.file, sorted(items, key=lambda item: item.line))
-    report.fixed = fixed
+    path = plan.folder / f"fixed-{index:06}.jsonl"
+    report.fixed, report.mended = fixed, rewritten(part, changed, path) if changed else part
     return report
 
 
 def _audit(plan: Plan, index: int, file: str, items: Iterable[Entry | Reject]) -> Report:
-    checker, report, entries = checker_for(plan.codes), Report(file), list[Entry]()
+    checker, report = checker_for(plan.codes), Report(file)
     catalog = _by_name(load_tools(plan.tools)) if plan.tools else None
-    met = _tools_met(plan.folder, file)
-    if len(met) > _REMEMBERED_TOOLS:
-        met.clear()
+    keys = KeyMaker(leaks=plan.leaks) if any(rule.on == "set" for rule in checker.rules) else None
+    met, met_here, records = _tools_met(plan.folder, file), set[int](), 0
     for item in items:
         report.rows += 1
         if isinstance(item, Reject):
             report.unreadable[item.reason] += 1
             report.findings += [(None, found) for found in unreadable(checker, item)]
             continue
-        for place, tool in enumerate(item.record.tools):
+        record, _, line = item
+        for place, tool in enumerate(record.tools):
             # A tool that this process met in an earlier shard is in that shard's report already.
-            if (first := met.get(tool.digest)) is None or first > index:
-                met[tool.digest] = index
-                hits = checker.tool_warnings(tool, place)
-                report.findings += [(tool.digest, finding(item, hit)) for hit in hits]
-                if item.record.kind not in _RENAMING_KINDS:
+            if met.get(key := tool.digest, index) >= index and key not in met_here:
+                met_here.add(key)
+                for hit in checker.tool_warnings(tool, place):
+                    report.findings.append((key, finding(item, hit)))
+                if record.kind not in _RENAMING_KINDS:
                     about = tool.name, tool.description, tuple(tool.properties)
-                    report.meanings.append(Meaning(len(entries), place, *about))
-        for hit in checker.hits(item.record, catalog):
+                    report.meanings.append(Meaning(records, place, *about))
+        for hit in checker.hits(record, catalog):
             report.findings.append((None, finding(item, hit)))
-        entries.append(item)
-    if any(rule.on == "set" for rule in checker.rules):
-        spill, early = plan.folder / f"requests-{index:06}", index < _EARLY_SHARDS
-        report.keys = keys_of(entries, file, spill, leaks=plan.leaks, early=early)
+        if keys:
+            keys.add(record, line)
+        records += 1
+    for key in met_here:
+        met.keep(key, index)
+    if keys:
+        spill = plan.folder / f"requests-{index:06}"
+        report.keys = keys.finish(file, spill, early=index < _EARLY_SHARDS)
     return report
 
 
@@ -109,9 +116,9 @@ def unreadable(checker: Checker, reject: Reject) -> list[Finding]:
 
 
 @lru_cache(maxsize=1)
-def _tools_met(run: Path, file: str) -> dict[int, int]:
+def _tools_met(run: Path, file: str) -> Memo[int, int]:
     """The first shard of the file in which this process met each tool."""
-    return {}
+    return Memo(_REMEMBERED_TOOLS)
 
 
 def _by_name(tools: Iterable[Tool]) -> Catalog:

@@ -1,19 +1,21 @@
 """All the rows of a run, as the whole-set rules see them."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 from pathlib import Path, PurePath
-from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 
 from callwright.auditing.keys import Keys, Request, read_requests, read_samples
 from callwright.curate.matching import Match, Suspect, match_copies
 from callwright.curate.shortcuts import Sample
+from callwright.dataset.repeats import repeats
 from callwright.engine import Engine
+from callwright.record import replace
 from callwright.text import words
 
 SPLITS = ("train", "validation", "test")
@@ -26,10 +28,10 @@ _SPLIT_WORDS = {
 _ROWS_PER_TASK = 1024
 
 Indexes = NDArray[np.int64]
-_Place = tuple[Path, int, int]
+_Place = tuple[str, int, int]
 
 
-class Meaning(NamedTuple):
+class Meaning(Struct, frozen=True, gc=False):
     """A tool, and where it was first seen."""
 
     row: int
@@ -46,10 +48,13 @@ class Names:
     first: dict[str, Meaning] = field(default_factory=dict)
     clashes: dict[str, Meaning] = field(default_factory=dict)
 
-    def meet(self, meaning: Meaning) -> None:
-        first = self.first.setdefault(meaning.name, meaning)
-        if first.row != meaning.row and first.name not in self.clashes and _unlike(first, meaning):
-            self.clashes[meaning.name] = meaning
+    def meet(self, meanings: Iterable[Meaning], start: int) -> None:
+        """``start`` is the index of their shard's first row."""
+        for meaning in meanings:
+            meaning = replace(meaning, row=start + meaning.row)
+            first = self.first.setdefault(name := meaning.name, meaning)
+            if first.row != meaning.row and name not in self.clashes and _unlike(first, meaning):
+                self.clashes[name] = meaning
 
 
 class WholeSet:
@@ -57,7 +62,7 @@ class WholeSet:
 
     def __init__(self, shards: Sequence[Keys], names: Names, engine: Engine, seed: int) -> None:
         self.names, self.seed = names, seed
-        self._engine, self._spills = engine, [keys.spill for keys in shards]
+        self._engine, self._spills = engine, [str(keys.spill) for keys in shards]
         sizes = [len(keys.rows) for keys in shards]
         starts = np.cumsum([0, *sizes])[:-1]
         self.notes: list[str] = []
@@ -86,12 +91,19 @@ class WholeSet:
         return [id for id, _ in _load(self._places(np.array(rows, np.int64)))]
 
     def samples(self) -> Iterator[Sample]:
-        return (each for path in self._spills for each in read_samples(path))
+        return (each for path in self._spills for each in read_samples(Path(path)))
 
     def related(self, one: int, other: int) -> bool:
         """Whether two rows were put in one group. A row with no group has its id for one."""
         groups, ids = self.rows["group"], self.rows["id"]
         return bool(groups[one] == groups[other] and ids[one] != ids[other])
+
+    def sharing(self, keys: NDArray[np.uint64]) -> Iterator[Indexes]:
+        """For each key but 0 that occurs more than once, the indexes that have it, in order."""
+        found = repeats([keys[keys != 0]], self._engine)
+        rows, edges = np.flatnonzero(keys)[found.rows], found.edges()
+        for run in np.argsort(rows[edges[:-1]]).tolist():
+            yield rows[edges[run] : edges[run + 1]]
 
     def copies(self, frames: NDArray[np.uint64]) -> Iterator[tuple[int, Match]]:
         """Each row that ``dedup`` would call a copy if these were its frames, and of which row."""
@@ -102,7 +114,7 @@ class WholeSet:
                 self.rows["wording"][rows].tolist(),
                 self._places(rows),
             )
-            for rows in _batches(sharing(frames))
+            for rows in _batches(self.sharing(frames))
         )
         for found in self._engine.map(_copies, tasks):
             yield from found
@@ -111,16 +123,6 @@ class WholeSet:
         columns = self._shard_of[rows], self.rows["start"][rows], self.rows["end"][rows]
         spans = zip(*(column.tolist() for column in columns), strict=True)
         return [(self._spills[shard], start, end) for shard, start, end in spans]
-
-
-def sharing(keys: NDArray[np.uint64]) -> Iterator[Indexes]:
-    """For each key but 0 that occurs more than once, the indexes that have it, in order."""
-    order = np.argsort(keys, kind="stable")
-    order = order[keys[order] != 0]
-    edges = np.flatnonzero(np.concatenate([[True], np.diff(keys[order]) != 0, [True]]))
-    runs = np.flatnonzero(np.diff(edges) > 1)
-    for run in runs[np.argsort(order[edges[runs]])].tolist():
-        yield order[edges[run] : edges[run + 1]]
 
 
 def split_of(file: str) -> str | None:
@@ -155,7 +157,7 @@ def _copies(task: tuple[list[int], list[int], list[int], list[_Place]]) -> list[
 
 def _load(places: Sequence[_Place]) -> list[Request]:
     found: dict[int, Request] = {}
-    order = sorted(range(len(places)), key=lambda index: str(places[index][0]))
+    order = sorted(range(len(places)), key=lambda index: places[index][0])
     for path, same in groupby(order, lambda index: places[index][0]):
         indexes = list(same)
         found.update(
@@ -166,7 +168,7 @@ def _load(places: Sequence[_Place]) -> list[Request]:
 
 def _unlike(one: Meaning, other: Meaning) -> bool:
     """Whether two tools share no parameter and little of their description, or none of it."""
-    if one[3:] == other[3:]:
+    if (one.description, one.parameters) == (other.description, other.parameters):
         return False
     name, said = _stems(one.name), [_stems(one.description), _stems(other.description)]
     disjoint = one.parameters != other.parameters and not {*one.parameters} & {*other.parameters}

@@ -1,5 +1,7 @@
 """Decides which of the rows that share a frame are copies, and of what."""
 
+from collections import Counter
+from functools import lru_cache
 from itertools import groupby
 from typing import NamedTuple
 
@@ -68,7 +70,9 @@ def match_copies(rows: list[Suspect], settings: DedupSettings = DEFAULTS) -> dic
     firsts: dict[tuple[int, int], int] = {}
     originals = [firsts.setdefault((row.frame, row.wording), i) for i, row in enumerate(rows)]
     distinct = list(firsts.values())
-    matches = _near(rows, distinct, settings.threshold) if settings.near and rows else {}
+    wordings = Counter(frame for frame, _ in firsts)
+    rivals = [index for index in distinct if wordings[rows[index].frame] > 1]
+    matches = _near(rows, rivals, settings.threshold) if settings.near and rivals else {}
     if settings.semantic:
         matches |= _semantic(rows, distinct, matches, settings)
     for index, original in enumerate(originals):
@@ -78,6 +82,7 @@ def match_copies(rows: list[Suspect], settings: DedupSettings = DEFAULTS) -> dic
 
 
 def _near(rows: list[Suspect], among: list[int], threshold: float) -> dict[int, Match]:
+    @lru_cache(2 * _SIGNED_AT_ONCE)
     def text(index: int) -> list[str]:
         return words(rows[index].request) or [rows[index].request]
 

@@ -45,7 +45,10 @@ class DecontaminationSettings(Struct, frozen=True, forbid_unknown_fields=True):
     def __post_init__(self) -> None:
         check_thresholds(threshold=self.threshold, semantic_threshold=self.semantic_threshold)
         if (self.embedder or self.embedder_url) and not self.semantic:
-            raise CallwrightError("An embedder was named, but semantic matching is off.")
+            raise CallwrightError(
+                "An embedder was named, but semantic matching is off. "
+                "Turn it on, or leave the embedder out."
+            )
 
 
 DEFAULTS = DecontaminationSettings()
@@ -132,7 +135,7 @@ def _index(
         named = ", ".join(source.label for source in against) or "the benchmark"
         raise CallwrightError(
             f"There is nothing to decontaminate against: no request could be read in {named}."
-            + (f" {unread[0]}" if unread else "")
+            + (f" {unread[0]}" if unread else " Name a set with user requests.")
         )
     if unread:
         warnings.warn(

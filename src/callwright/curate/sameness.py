@@ -4,8 +4,9 @@ import re
 from collections.abc import Sequence
 
 import numpy as np
-from msgspec import UNSET
+from msgspec import UNSET, msgpack
 from numpy.typing import NDArray
+from xxhash import xxh3_64_intdigest
 
 from callwright.curate.glance import Glance
 from callwright.record import Message, Record, canonical, digest
@@ -13,6 +14,7 @@ from callwright.text import words
 
 # Signs and symbols carry meaning that ``words`` leaves out: -5 is not 5, and $5 is not €5.
 _SYMBOLS = re.compile(r"""[-.,:](?=\d)|[^\w\s.,;:!?'"‘’“”…–—、。，！？-]""")
+_pack = msgpack.Encoder().encode
 
 
 def frame_keys(records: Sequence[Record]) -> NDArray[np.uint64]:
@@ -21,15 +23,16 @@ def frame_keys(records: Sequence[Record]) -> NDArray[np.uint64]:
     Ids, ``meta``, the order of tools and of unordered calls, and the case and punctuation of prose
     are not part of the frame.
     """
-    return np.fromiter(map(_frame, records), np.uint64, len(records))
+    return np.fromiter(map(frame_key, records), np.uint64, len(records))
 
 
 def wording_key(record: Record | Glance) -> int:
     """Rows of one frame are exact copies if this agrees too."""
-    return digest([(m.content or "", m.reasoning_content or "") for m in record.messages])
+    said = [(m.content or "", m.reasoning_content or "") for m in record.messages]
+    return xxh3_64_intdigest(_pack(said))
 
 
-def _frame(record: Record) -> int:
+def frame_key(record: Record) -> int:
     mistake, outcome = record.mistake, record.outcome
     return digest(
         (
@@ -37,7 +40,7 @@ def _frame(record: Record) -> int:
             record.tool_style,
             record.language,
             sorted([tool.digest for tool in record.tools]),
-            [_turn(message) for message in record.messages],
+            list(map(_turn, record.messages)),
             mistake and (mistake.at, [_turn(message) for message in mistake.messages]),
             record.environment,
             record.bench and record.bench.category,

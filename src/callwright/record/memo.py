@@ -26,7 +26,7 @@ class Memo(dict[K, V]):
         self._offers = 0
 
     def keep(self, key: K, value: V, size: int = 1) -> V:
-        """Offer a value for a key that is not there, and return it."""
+        """Offer a value, and return it."""
         if size > self.room:
             self._offers += 1
             if self._offers % _OFFERS_PER_ADMISSION:

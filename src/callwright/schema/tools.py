@@ -26,6 +26,8 @@ _ALL_INPUT_KEYS = (*_INPUT_KEYS, *_SPLIT_INPUT_KEYS)
 _OUTPUT_KEYS = (
     "output_schema",
     "outputSchema",
+    "response_json_schema",
+    "responseJsonSchema",
     "output_parameters",
     "output_parameter",
     "response",

@@ -2,7 +2,7 @@
 
 from callwright.auditing.row import Row
 from callwright.auditing.rule import Hits, rule
-from callwright.auditing.sensitive import PERSONAL, SECRETS, Scanner, masked
+from callwright.auditing.sensitive import PERSONAL, SECRETS, Scanner, masked, may_be_sensitive
 from callwright.record import Tool
 
 _MADE_UP = "q7Rw2Lx9Vb4Nc8Zt1Km5"
@@ -67,7 +67,7 @@ def tool_text(tool: Tool) -> str:
 
 def _found(row: Row, scanner: Scanner) -> Hits:
     """Each value once, where it first stands."""
-    if scanner.may_match(row.text):
+    if may_be_sensitive(row.text) and scanner.may_match(row.text):
         seen = set()
         for path, text in row.texts():
             for what, value in scanner.scan(text):

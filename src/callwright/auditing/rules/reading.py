@@ -5,7 +5,8 @@ from callwright.auditing.rule import Hits, rule
 from callwright.dataset.rejects import Reject
 from callwright.record import Record, replace
 
-_TWICE, _IN_TEXT = "encoded_twice", "calls_in_text"
+_TWICE, _IN_TEXT, _MEDIA = "encoded_twice", "calls_in_text", "media_left_out"
+_TOLD_APART = {_TWICE, _IN_TEXT, _MEDIA}
 _REPAIRS = {
     "null_padding": "keys that a columnar file had padded with null were dropped",
     "calls_misplaced": "the calls stand outside the field that the format has for them",
@@ -34,7 +35,7 @@ def unreadable_row(reject: Reject) -> Hits:
 
 def _write_as_read(row: Row) -> Record:
     """Writes the row as it was read."""
-    return _without(row.record, {repair.code for repair in row.repairs} - {_TWICE, _IN_TEXT})
+    return _without(row.record, {repair.code for repair in row.repairs} - _TOLD_APART)
 
 
 @rule(
@@ -54,7 +55,7 @@ def repaired_on_reading(row: Row) -> Hits:
     field. Callwright reads it rightly, but a trainer that loads the file as it stands may not.
     """
     for repair in row.repairs:
-        if repair.code not in (_TWICE, _IN_TEXT):
+        if repair.code not in _TOLD_APART:
             yield repair.path, _REPAIRS.get(repair.code, repair.code.replace("_", " "))
 
 
@@ -105,6 +106,22 @@ def calls_in_text(row: Row) -> Hits:
     for repair in row.repairs:
         if repair.code == _IN_TEXT:
             yield repair.path, "call markup was left in the text, and was read as calls"
+
+
+def _asking(more: str) -> str:
+    turns = '{"role": "user", "content": "Which port?"}, {"role": "assistant", "content": "Hull."}'
+    return f'line: {{"messages": [{turns}]{more}}}'
+
+
+@rule("READ005", "warning", on="repairs", bad=_asking(', "images": ["a.png"]'), good=_asking(""))
+def media_left_out(row: Row) -> Hits:
+    """A row comes with images, video or audio.
+
+    Prompts hold text alone, so the answer may rest on something that the model is never shown.
+    """
+    for repair in row.repairs:
+        if repair.code == _MEDIA:
+            yield repair.path, "the row has images, video or audio, which no prompt will show"
 
 
 def _without(record: Record, codes: set[str]) -> Record:

@@ -6,7 +6,7 @@ import numpy as np
 
 from callwright.auditing.keys import SLOTS
 from callwright.auditing.rule import rule
-from callwright.auditing.whole_set import SPLITS, WholeSet, sharing, split_of
+from callwright.auditing.whole_set import SPLITS, WholeSet, split_of
 from callwright.curate.samples import CALL
 from callwright.curate.shortcuts import ShortcutReport, measure
 from callwright.schema.validate import shown
@@ -56,7 +56,7 @@ def contradicting_answers(whole: WholeSet) -> SetHits:
     At least one label is probably wrong. Differently worded replies are no contradiction, and
     neither are rows of one group or an agent's trials of one task.
     """
-    for same in sharing(whole.turns["input"]):
+    for same in whole.sharing(whole.turns["input"]):
         (first, _, _, expected), *others = whole.turns[same].tolist()
         for row, turn, _, calls in others:
             if calls != expected and not whole.related(row, first):
@@ -96,9 +96,9 @@ def split_leak(whole: WholeSet) -> SetHits:
 
 
 def _alike(whole: WholeSet) -> Iterator[tuple[str, list[int]]]:
-    for rows in sharing(whole.rows["request"]):
+    for rows in whole.sharing(whole.rows["request"]):
         yield "the same request", rows.tolist()
-    for rows in sharing(whole.rows["group"]):
+    for rows in whole.sharing(whole.rows["group"]):
         if len(set(whole.rows["id"][rows].tolist())) > 1:  # files may each number their rows from 0
             yield "the same group", rows.tolist()
     copies: dict[int, list[int]] = {}
@@ -192,7 +192,7 @@ def repeated_id(whole: WholeSet) -> SetHits:
     """
     content = whole.rows["frame"] ^ whole.rows["wording"]
     for first, *others in (
-        r.tolist() for r in sharing(whole.rows["id"] ^ whole.file_of.astype("u8"))
+        r.tolist() for r in whole.sharing(whole.rows["id"] ^ whole.file_of.astype("u8"))
     ):
         for row in others:
             if content[row] != content[first]:

@@ -2,7 +2,6 @@
 
 import copy
 import re
-from collections.abc import Iterator
 from typing import Any
 
 from callwright.auditing.row import Row, is_built_in
@@ -10,9 +9,13 @@ from callwright.auditing.rule import Hits, rule
 from callwright.record import Json, Record, Tool, canonical, replace
 from callwright.schema import schema_problem
 from callwright.schema.expansion import subschemas
+from callwright.schema.references import Steps
 from callwright.schema.validate import path_of, shown
 
 _PORTABLE_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
+_MAPS = ("properties", "$defs", "definitions")
+_HOLDERS = frozenset({"items", *_MAPS})
+_COMPOSED = frozenset({"$ref", "allOf", "anyOf", "oneOf", "patternProperties"})
 _NULL_IS_A_VALUE = ("default", "const")
 _TYPES: dict[str, tuple[type, ...]] = {
     "string": (str,),
@@ -200,25 +203,27 @@ def forbidden_name(tool: Tool) -> Hits:
         yield "name", f'"{tool.name}" starts with "{tool.name[0]}", which Gemini forbids'
 
 
-def _specs(tool: Tool, keyword: str) -> Iterator[tuple[tuple[str | int, ...], Json]]:
+def _specs(tool: Tool, keyword: str) -> list[tuple[Steps, Json]]:
     """Each schema that describes a value and has the keyword, with the way to it."""
-    if f'"{keyword}":'.encode() not in bytes(tool.json):
-        return
-    pending: list[tuple[tuple[str | int, ...], Any]] = [((), tool.parameters)]
+    found = []
+    pending: list[tuple[Steps, Any]] = [((), tool.parameters)]
     for steps, spec in pending:
-        if not isinstance(spec, dict):
-            continue
         if keyword in spec:
-            yield steps, spec
-        if "items" in spec:
-            pending.append(((*steps, "items"), spec["items"]))
-        for key in ("properties", "$defs", "definitions"):
+            found.append((steps, spec))
+        if isinstance(items := spec.get("items"), dict):
+            pending.append(((*steps, "items"), items))
+        for key in _MAPS:
             if key in spec and isinstance(spec[key], dict):
-                pending += [((*steps, key, name), value) for name, value in spec[key].items()]
+                for name, inner in spec[key].items():
+                    if isinstance(inner, dict) and (
+                        keyword in inner or not _HOLDERS.isdisjoint(inner)
+                    ):
+                        pending.append(((*steps, key, name), inner))
+    return found
 
 
 def _is_plain(spec: Json) -> bool:
-    return not spec.keys() & {"$ref", "allOf", "anyOf", "oneOf", "patternProperties"}
+    return _COMPOSED.isdisjoint(spec)
 
 
 def _has_type(value: Any, spec: Json) -> bool:
@@ -235,10 +240,10 @@ def _type_names(spec: Json) -> str:
     return " or ".join(spec["type"]) if isinstance(spec["type"], list) else str(spec["type"])
 
 
-def _subject(tool: Tool, steps: tuple[str | int, ...]) -> str:
+def _subject(tool: Tool, steps: Steps) -> str:
     name = next((step for step in reversed(steps) if step != "items"), None)
     return f'"{tool.name}"' if name is None else f'"{name}" of "{tool.name}"'
 
 
-def _path(steps: tuple[str | int, ...], keyword: str) -> str:
+def _path(steps: Steps, keyword: str) -> str:
     return path_of(("parameters", *steps, keyword))
