@@ -5,10 +5,11 @@
 DATA holds the sets, laid out as SETS says.
 """
 
-import argparse
 import warnings
 from collections import Counter
 from pathlib import Path
+
+from measure import options, table_head, table_row
 
 from callwright import audit
 
@@ -33,7 +34,7 @@ SETS = {
 }
 
 
-def table_row(name: str, data: Path) -> str:
+def audited(name: str, data: Path) -> str:
     rows, broken = 0, set()
     counts = {"error": Counter(), "warning": Counter(), "info": Counter()}
     for inputs, tools in SETS[name]:
@@ -47,17 +48,17 @@ def table_row(name: str, data: Path) -> str:
         ", ".join(f"{code} {count:,}" for code, count in counts[severity].most_common(most))
         for severity, most in (("error", None), ("warning", 4))
     )
-    return f"| {name} | {rows:,} | {len(broken):,} | {errors} | {warned} |"
+    return table_row(name, f"{rows:,}", f"{len(broken):,}", errors, warned)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser = options(__doc__)
     parser.add_argument("data", type=Path, metavar="DATA")
     data = parser.parse_args().data
     warnings.simplefilter("ignore")
-    print("| Set | Rows | With errors | Errors | Commonest warnings |\n|---|--:|--:|---|---|")
+    print(table_head("Set", "Rows", "With errors", "Errors", "Commonest warnings", numbers=(1, 2)))
     for name in SETS:
-        print(table_row(name, data), flush=True)
+        print(audited(name, data), flush=True)
 
 
 if __name__ == "__main__":

@@ -12,16 +12,16 @@ The results are the gold answers, with one row in five spoiled. The two tools mu
 same rows. Exits 1 if they do not, or if a ratio of wall times misses its target.
 """
 
-import argparse
 import ast
 import json
 import os
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 from statistics import median
+
+from measure import CALLWRIGHT, options, run
 
 from callwright.scoring.bfcl import Suite, categories, wheel
 from callwright.scoring.bfcl.backends import World
@@ -53,7 +53,7 @@ def native(name, arguments):
 
 def gold_result(task):
     if task.category not in categories.MULTI_TURN:
-        return [native(n, first_choice(options)) for g in task.gold for n, options in g.items()]
+        return [native(n, first_choice(given)) for g in task.gold for n, given in g.items()]
     methods = World(task, None).methods
 
     def step(source):
@@ -83,16 +83,6 @@ def write_results(suite, chosen, folder):
     return rows
 
 
-def timed(command, environment):
-    """Wall and CPU seconds, the command's own children included."""
-    before, start = os.times(), time.perf_counter()
-    ran = subprocess.run(command, env=environment, capture_output=True, encoding="utf-8")
-    wall, after = time.perf_counter() - start, os.times()
-    if ran.returncode:
-        sys.exit(f"{command[0]} failed:\n{ran.stderr[-2000:]}")
-    return wall, sum(after[2:4]) - sum(before[2:4])
-
-
 def read(path):
     return [json.loads(line) for line in path.read_bytes().splitlines()]
 
@@ -101,10 +91,13 @@ def measure(suite, chosen, scripts, repeats, folder):
     rows = write_results(suite, chosen, folder)
     environment = {**os.environ, "BFCL_PROJECT_ROOT": str(folder), "OPENAI_API_KEY": "unused"}
     results, verdicts = folder / "result" / MODEL, folder / "verdicts.jsonl"
-    ours = [sys.executable, "-m", "callwright", "score", suite.folder, results, "-o", verdicts]
+    ours = [*CALLWRIGHT, "score", suite.folder, results, "-o", verdicts]
     theirs = [scripts / "bfcl", "evaluate", "--model", MODEL, "--test-category", ",".join(chosen)]
     # The first round fills both tools' caches, and is not counted.
-    rounds = [[timed(c, environment) for c in (theirs, ours)] for _ in range(repeats + 1)][1:]
+    rounds = [
+        [run(c, environment=environment, watch=False) for c in (theirs, ours)]
+        for _ in range(repeats + 1)
+    ][1:]
     times = [[median(r[tool][clock] for r in rounds) for clock in (0, 1)] for tool in (0, 1)]
     official = {row["id"] for p in folder.glob("score/**/*_score.json") for row in read(p)[1:]}
     failed = {row["id"] for row in read(verdicts) if not row["correct"]}
@@ -112,9 +105,7 @@ def measure(suite, chosen, scripts, repeats, folder):
 
 
 def main():
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
-    )
+    parser = options(__doc__)
     parser.add_argument("venv", type=Path, metavar="VENV")
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--requirements", action="store_true", help="list what VENV needs")

@@ -7,7 +7,6 @@ Neither needs torch. Each template gets the vocabulary of ``--model``, with the 
 markers added as tokens. The exit status is 1 if anything disagrees.
 """
 
-import argparse
 import importlib.util
 import json
 import re
@@ -17,6 +16,7 @@ from collections import Counter
 from datetime import datetime
 from pathlib import Path
 
+from measure import options, table_head, table_row
 from transformers import AutoTokenizer
 
 import callwright
@@ -171,7 +171,7 @@ def sample(files, most):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser = options(__doc__)
     parser.add_argument("files", nargs="+")
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
     parser.add_argument("--templates", type=Path, help="a folder (default: the installed trl's)")
@@ -192,12 +192,11 @@ def main():
     print(
         f"{len(records)} rows. Left out, as the built-in template refuses them: {listed(unfit)}\n"
     )
-    print("| Template | Same text | Verified | Refused | Verified, with a change |")
-    print("|---|---|---|---|---|")
+    print(table_head("Template", "Same text", "Verified", "Refused", "Verified, with a change"))
     disagreements = 0
     for name, stem in TEMPLATES.items():
         cells, wrong = compare(args.model, folder / f"{stem}.jinja", records, args.verbose)
-        print(f"| {' | '.join(map(str, [name, *cells]))} |", flush=True)
+        print(table_row(name, *cells), flush=True)
         disagreements += wrong
     print(f"\nDisagreements with transformers: {disagreements}")
     return 1 if disagreements else 0

@@ -10,12 +10,12 @@ import asyncio
 import multiprocessing
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import aiohttp
 import msgspec
 from aiohttp import web
+from measure import timed
 
 from callwright import Message, Tool
 from callwright.models.client import Client
@@ -81,9 +81,7 @@ async def ours(endpoint):
 
 
 def measure(name, work):
-    wall, cpu = time.perf_counter(), time.process_time()
-    asyncio.run(work)
-    wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
+    _, (wall, cpu, _) = timed(lambda: asyncio.run(work))
     print(
         f"{name:<14}{REQUESTS / wall:>7,.0f} a second{cpu / REQUESTS * 1000:>7.2f} ms of CPU each"
     )

@@ -5,14 +5,13 @@
 Times are CPU seconds. With ``--nestools`` it measures, instead, how many gold links are found.
 """
 
-import argparse
 import random
 import resource
 import sys
-import time
 from collections import Counter
 
 import numpy as np
+from measure import options, timed
 
 import callwright
 from callwright.embed import load_embedder
@@ -62,11 +61,6 @@ def catalogue(count):
         yield Tool(f"{verb}_{sort}_{thing}_{number}", said, fields(thing), fields(thing))
 
 
-def timed(work):
-    start = time.process_time()
-    return work(), time.process_time() - start
-
-
 def floor(tools):
     """The seconds to embed each parameter once, and to multiply outputs by inputs."""
     texts = [[p.text for t in tools for p in side(t)] for side in (ports.outputs, ports.inputs)]
@@ -79,14 +73,14 @@ def floor(tools):
             np.matmul(rows, taken.T, out=block[: len(rows)])
 
     print(f"{len(tools):,} tools, {len(given):,} outputs, {len(taken):,} inputs")
-    return embedding, timed(product)[1]
+    return embedding.cpu, timed(product)[1].cpu
 
 
 def speed(count):
     tools = list(catalogue(count))
     load_embedder()
-    graph, seconds = timed(lambda: build_graph(tools))
-    walks, walking = timed(lambda: next(sweeps(graph)))
+    graph, (_, seconds, _) = timed(lambda: build_graph(tools))
+    walks, (_, walking, _) = timed(lambda: next(sweeps(graph)))
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     gigabytes = peak * (1 if sys.platform == "darwin" else 1024) / 1e9
     embedding, product = floor(tools)
@@ -129,7 +123,7 @@ def recall(path):
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = options(__doc__)
     parser.add_argument("--tools", type=int, default=20_000)
     parser.add_argument("--nestools", metavar="PATH")
     args = parser.parse_args()
