@@ -1,4 +1,4 @@
-"""A real MCP server for the tests: ``python mcp_server.py [loop|blank|restart]`` serves on stdio."""
+"""A real MCP server for the tests, on stdio: ``python mcp_server.py [loop|blank|restart]``."""
 
 import os
 import sys

@@ -90,7 +90,9 @@ class Session:
             tools += listed
             if (cursor := page.next_cursor) is None:
                 return tools
-        raise CallwrightError(f"MCP server {self._server.label}: its list of tools never ends.")
+        raise CallwrightError(
+            f"MCP server {self._server.label}: its list of tools never ends. Check its paging."
+        )
 
     async def call(self, name: str, arguments: Json) -> Result:
         """Run a tool. One that fails by its own account gives a result with ``is_error``."""
@@ -159,7 +161,10 @@ def _check(server: Server) -> None:
     if not 0 < server.timeout < math.inf:
         raise CallwrightError(f"The timeout must be more than 0 seconds, not {server.timeout}.")
     if server.env if server.is_http else server.headers:
-        raise CallwrightError("Headers are for a server at a URL, and env for one that is started.")
+        raise CallwrightError(
+            "Headers are for a server at a URL, and env for one that is started. "
+            "Leave out the other."
+        )
     if not all(map(_HEADER_NAME.fullmatch, server.headers)):
         raise CallwrightError("Give a header as NAME=VARIABLE, such as Authorization=MCP_AUTH.")
     for variable in (*server.headers.values(), *server.env):

@@ -110,7 +110,10 @@ def _load(file: File, *_version: object) -> tuple[Tool, ...]:
             )
         tools.append(tool)
     if not tools:
-        raise CallwrightError(f"{file.label}: this file holds no tools.")
+        raise CallwrightError(
+            f"{file.label}: this file holds no tools. "
+            "Name a list of tools, an MCP reply or an OpenAPI file."
+        )
     return tuple(tools)
 
 
@@ -120,7 +123,7 @@ def _values(path: Path, label: str) -> Iterator[tuple[int, Any, RowError | None]
             yield from ((n, value, None) for n, value in yaml_documents(text) if value is not None)
             return
     except RowError as error:
-        raise CallwrightError(f"{label}: {error}.") from None
+        raise CallwrightError(f"{label}: {error}. Mend the file.") from None
     for raw in rows(path, label):
         try:
             yield raw.line, raw.decode(), None

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from callwright.errors import CallwrightError
+from callwright.errors import CallwrightError, explain
 from callwright.files import parquet
 from callwright.files.limits import CHUNK_BYTES
 from callwright.files.lines import is_json_lines, line_chunks
@@ -45,7 +45,8 @@ def chunks(path: Path, label: str | None = None) -> Iterator[Chunk]:
             else:
                 yield from _text_chunks(path, Text(file), label)
     except OSError as error:
-        raise CallwrightError(f"{label}: cannot be read ({error.strerror or error}).") from error
+        error.filename = None  # the label names it
+        raise CallwrightError(f"{label}: cannot be read. {explain(error)}") from error
 
 
 def rows(path: Path, label: str | None = None) -> Iterator[RawRow]:

@@ -78,7 +78,8 @@ def _load(path: Path, modified: int, size: int, build: Callable[[Iterator[Json]]
     try:
         return build(_rows(path))
     except RowError as error:
-        raise CallwrightError(f"{path}: {error}. The rows beside it depend on this file.") from None
+        message = f"{path}: {error}. The rows beside it depend on this file. Mend or restore it."
+        raise CallwrightError(message) from None
 
 
 def _rows(path: Path) -> Iterator[Json]:
