@@ -28,6 +28,8 @@ if TYPE_CHECKING:
     from callwright.evaluation.compare import compare
     from callwright.evaluation.cutting import bench
     from callwright.evaluation.cutting_verify import verify_bench
+    from callwright.evaluation.reward import reward
+    from callwright.evaluation.reward_prompts import reward_prompts
     from callwright.evaluation.run import eval, evaluate
     from callwright.evaluation.score import score
     from callwright.export.convert import convert
@@ -45,6 +47,7 @@ if TYPE_CHECKING:
     from callwright.synthesis.graph import graph
     from callwright.synthesis.improve import improve
     from callwright.synthesis.synth import synth
+    from callwright.training.train import train
 
 # Names load on first use, so that `import callwright` and `callwright --help` stay quick.
 _MODULES = ("envs", "plugins", "types")
@@ -77,6 +80,8 @@ _HOMES = {
     "read": "dataset.reading",
     "replace": "record",
     "report": "reporting.report",
+    "reward": "evaluation.reward",
+    "reward_prompts": "evaluation.reward_prompts",
     "score": "evaluation.score",
     "show": "reporting.show",
     "split": "curate.split",
@@ -86,6 +91,7 @@ _HOMES = {
     "to_dict": "record",
     "tokenize": "render.tokenize",
     "tools": "dataset.tools",
+    "train": "training.train",
     "verify_bench": "evaluation.cutting_verify",
     "write": "export.memory",
 }
@@ -120,6 +126,8 @@ __all__ = [
     "read",
     "replace",
     "report",
+    "reward",
+    "reward_prompts",
     "score",
     "show",
     "split",
@@ -129,6 +137,7 @@ __all__ = [
     "to_dict",
     "tokenize",
     "tools",
+    "train",
     "verify_bench",
     "write",
 ]

@@ -14,6 +14,7 @@ from callwright.evaluation.compare import Comparison
 from callwright.evaluation.cutting import BenchResult
 from callwright.evaluation.cutting_verify import Verification
 from callwright.evaluation.grading import Scores
+from callwright.evaluation.reward_prompts import PromptsResult
 from callwright.evaluation.run import Evaluation
 from callwright.export.convert import ConvertResult
 from callwright.export.push import PushResult
@@ -28,6 +29,7 @@ from callwright.synthesis.estimate import Estimate
 from callwright.synthesis.graph import GraphResult
 from callwright.synthesis.improve import ImproveEstimate, ImproveResult
 from callwright.synthesis.synth import SynthResult
+from callwright.training.summary import TrainResult
 
 __all__ = [
     "AuditResult",
@@ -48,6 +50,7 @@ __all__ = [
     "Origin",
     "Outcome",
     "ParsedCalls",
+    "PromptsResult",
     "PushResult",
     "Reject",
     "Repair",
@@ -60,5 +63,6 @@ __all__ = [
     "SynthResult",
     "TokenizeResult",
     "ToolsResult",
+    "TrainResult",
     "Verification",
 ]

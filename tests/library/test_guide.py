@@ -25,3 +25,11 @@ def test_the_guide_runs(tmp_path, monkeypatch):
     assert names["built"].stats["kinds"]["from_a_phone"]["rows"] > 0
     assert {row["meta"]["batch"] for row in read_jsonl("refusals.jsonl")} == {7}
     assert {row["kind"] for row in read_jsonl("asking.jsonl")} == {"missing_arg"}
+
+
+def test_the_contributors_guide_names_files_and_modules_that_exist():
+    page = (ROOT / "CONTRIBUTING.md").read_text("utf-8")
+    paths = re.findall(r"\b(?:src|tests|docs)/[\w/.]*[\w/]", page)
+    paths += [f"src/{m.replace('.', '/')}.py" for m in re.findall(r"python -m ([\w.]+)", page)]
+    assert len(paths) > 20
+    assert [path for path in paths if "NAME" not in path and not (ROOT / path).exists()] == []

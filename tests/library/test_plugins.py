@@ -113,7 +113,12 @@ def test_a_local_function_reaches_the_workers(tmp_path):
 
 
 def test_a_rule_for_tools_checks_a_catalogue_and_mends_rows(rows, tmp_path):
-    @rule("STYLE001", on="tool", fix=lambda t: replace(t, description=f"{t.description} Free."))
+    @rule(
+        "STYLE001",
+        "error",
+        on="tool",
+        fix=lambda t: replace(t, description=f"{t.description} Free."),
+    )
     def no_price(tool):
         if "Free" not in tool.description:
             yield "description", "no price is stated"
@@ -244,6 +249,17 @@ def test_a_kind_with_a_wrong_label_gives_no_row(make, reason, tmp_path):
     assert counted["rows"] == 0 and counted["not_made"][reason] > 5
 
 
+def test_a_kind_with_a_right_label_gives_rows(tmp_path):
+    @kind("no_dice", share=0.1)
+    def no_dice(record, _):
+        lacking = tuple(call.name for call in record.gold_calls)
+        reply = Message("assistant", "I can't do that.", no_call="refuse", missing=lacking)
+        dice = Tool("roll_dice", "Roll six-sided dice.")
+        return replace(opening(record, reply), tools=(dice,)) if lacking else None
+
+    assert build_with(no_dice, tmp_path)["share"] == pytest.approx(0.1, abs=0.03)
+
+
 def test_a_kind_that_fails_stops_the_build(tmp_path):
     with pytest.raises(CallwrightError, match=r'kind broken failed on row ".+" \(shops_and_media:'):
         build_with(kind("broken", share=0.2)(lambda record, _: 1 / 0), tmp_path)
@@ -268,6 +284,7 @@ def test_an_installed_plugin_goes_by_its_name_and_waits_to_be_named(rows, tmp_pa
     [
         (lambda: rule("CALL900")(len), "prefix is Callwright's own"),
         (lambda: rule(len), "takes a name like"),
+        (lambda: rule("X001", on="tool", fix=len), "only if it is an"),
         (lambda: rule("X001", "fatal"), "severity is"),
         (lambda: reader("openai", keys=["x"])(len), 'is named "openai"'),
         (lambda: reader("mine", keys=["messages"]), "every chat row has those keys"),

@@ -50,7 +50,7 @@ def made(tmp_path_factory):
     at = {name: json.dumps(str(home / name)) for name in ("shops.json", "bench.jsonl", "house.py")}
     (home / "set.toml").write_text(
         f'name = "Shop \\"calls\\""\nseed = 5\nenvironments = ["bank"]\n'
-        f'plugins = [{at["house.py"]}]\n'
+        f"plugins = [{at['house.py']}]\n"
         f'[[sources]]\npath = {at["shops.json"]}\nlicense = "CC-BY-NC-4.0"\n'
         f"[decontaminate]\nagainst = [{at['bench.jsonl']}]\n",
         "utf-8",
@@ -158,7 +158,8 @@ def test_a_dataset_of_the_other_visibility_gets_nothing(folder, hub, cli, privat
 
 def test_a_public_dataset_is_made_only_on_request(folder, hub, cli):
     ran = cli("push", folder, "acme/shop", "--public")
-    assert ran.status == 0 and hub.private is False and "(public)" in ran.err
+    assert ran.status == 0 and hub.private is False and ran.err.startswith("Pushed 8 files")
+    assert "(public)" in ran.err
 
 
 def test_no_failure_prints_the_token(folder, hub, cli, monkeypatch):

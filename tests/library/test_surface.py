@@ -18,7 +18,7 @@ PUBLIC = {name: getattr(module, name) for module in MODULES for name in module._
 
 def breaks(old, new):
     """What would stop a call that suited the old parameters."""
-    by_position = [p for p in old if not p.startswith("*")]
+    by_position = [p for p in old if not p.startswith(("*", "..."))]
     now = {p.lstrip("*").partition("=")[0]: p.lstrip("*") for p in new}
     found = [
         p

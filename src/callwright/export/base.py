@@ -31,6 +31,8 @@ class Rules:
     """Whether each side of a pair is a single assistant turn."""
     silence: bool = False
     """Whether an assistant turn with no text and no call is a valid answer."""
+    valid_schemas: bool = False
+    """Whether each tool's parameters must be valid JSON Schema."""
     raw_arguments: bool = False
     """Whether a call that is not learnt may keep arguments that are not a JSON object."""
     styles: bool = True
@@ -116,5 +118,9 @@ def is_stream(output: PathLike) -> bool:
 
 def names_folder(output: PathLike) -> bool:
     """For a target of several files, whether ``output`` is their folder or the main file."""
+    if "://" in str(output):
+        raise CallwrightError(
+            "This target is several files. Write them to a local path, not a URL."
+        )
     path = Path(output)
     return path.is_dir() or not (path.suffix or path.exists())

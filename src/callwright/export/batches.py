@@ -54,14 +54,23 @@ def changes_path(batch: Batch) -> Path:
     return batch.path.with_suffix(".changes")
 
 
+def rejects_of(part: Part, writer: Writer) -> list[Path]:
+    """The part's rows that could not be read, and those that the target refused."""
+    return [part.rejects_path, _refused_path(part)] if writer.row else [part.rejects_path]
+
+
+def _refused_path(part: Part) -> Path:
+    return part.path.with_suffix(".refused")
+
+
 def write_batch(target: str, last_only: bool, part: Part) -> tuple[Batch, Account]:
-    """Write the part's rows beside it, and add those that the target refuses to its rejects."""
+    """Write the part's rows beside it, and those that the target refuses apart."""
     writer, path, account = by_name(target), part.path.with_suffix(".rows"), Account()
     rows, converted = 0, []
     with (
         path.open("wb") as out,
         path.with_suffix(".changes").open("wb") as changes,
-        part.rejects_path.open("ab") as rejects,
+        _refused_path(part).open("wb") as rejects,
     ):
         for entry in part.entries():
             record, lost = entry.record, set[str]()

@@ -19,12 +19,12 @@ from callwright.engine import Engine
 from callwright.errors import CallwrightError, InputWarning
 from callwright.export import parquet, runs
 from callwright.export.base import Batch, Writer
-from callwright.export.batches import Account, Survey, changes_path, survey, write_batch
+from callwright.export.batches import Account, Survey, changes_path, rejects_of, survey, write_batch
 from callwright.export.rebuilding import BUILD_FILES
 from callwright.export.selection import by_reward
 from callwright.export.table import by_name
 from callwright.export.targets.hub import split_of
-from callwright.files.output import scratch, sibling
+from callwright.files.output import check_apart, scratch, sibling
 from callwright.files.paths import Inputs, PathLike, as_list
 
 CHANGES_VERSION = 1
@@ -45,8 +45,8 @@ class ConvertResult:
     """Converted rows, by what the target could not hold of them."""
     notes: list[str]
     """What to know or do before using the output."""
-    rejects_file: Path | None
-    changes_file: Path | None
+    rejects_file: Path | str | None
+    changes_file: Path | str | None
     """A line for each written row that has new names or ids, or values at risk."""
 
 
@@ -81,8 +81,7 @@ def convert(
     sources = find_sources(files, format, tools) if files or not run_folders else []
     guarded = input_paths(sources) + [path for run in run_folders for path in runs.run_files(run)]
     rejects_file, changes_file = rejects_path(output, rejects), sibling(output, "changes.jsonl")
-    if rejects_file.resolve() in (Path(output).resolve(), changes_file.resolve()):
-        raise CallwrightError(f"{rejects_file} is already an output. Name another rejects file.")
+    check_apart(rejects_file, output, changes_file)
     _warn_of_mixed_splits(writer, sources)
     with Engine(workers) as engine, scratch() as folder, writer.store(output, guarded) as save:
         screen = None if min_reward is None else by_reward(min_reward, sources, engine)
@@ -98,7 +97,8 @@ def convert(
         batches, account = _write(writer, last_only, staged.parts, staged.keys, engine)
         save(batches)
         changes = _join_changes(batches if writer.row else [], folder / "changes")
-        kept_rejects = keep_rejects([p.rejects_path for p in staged.parts], rejects_file, guarded)
+        unwritten = [path for part in staged.parts for path in rejects_of(part, writer)]
+        kept_rejects = keep_rejects(unwritten, rejects_file, guarded)
         kept_changes = keep_rejects([changes], changes_file, guarded)
     rejected = Counter(count_rejects(staged.parts)) + account.rejected
     converted = sum(batch.kinds.total() for batch in batches)

@@ -9,6 +9,7 @@ from callwright.export.base import Context, Rules
 from callwright.export.names import with_legal_ids, with_legal_names
 from callwright.export.turns import Turns
 from callwright.record import Record, as_context, canonical, replace
+from callwright.schema.validate import schema_problem
 from callwright.syntax.styles import tools_into_prompt
 
 
@@ -52,6 +53,10 @@ def samples(record: Record, rules: Rules, context: Context) -> list[Record]:
 
 def spelled(sample: Record, rules: Rules, context: Context) -> Record:
     """A sample with the names, ids and documentation of tools that the target takes."""
+    listed = sample.tool_style == "json"
+    for index, tool in enumerate(sample.tools if rules.valid_schemas and listed else ()):
+        if problem := schema_problem(tool):
+            raise RowError("invalid_schema", problem, f"tools[{index}].parameters")
     if rules.name_length:
         sample, old = with_legal_names(sample, rules.name_length)
         if old:

@@ -1,14 +1,16 @@
 """The ``push`` verb."""
 
 import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from callwright.errors import CallwrightError
 from callwright.export.targets.hub import MARKER, is_own
-from callwright.files.hub import SCHEME
-from callwright.files.hub import quiet_hub as quiet_hub
+from callwright.files.hub import SCHEME, quiet_hub
 from callwright.files.paths import PathLike
 
 _REPO = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
@@ -56,9 +58,10 @@ def push(folder: PathLike, repo: str, *, public: bool = False) -> PushResult:
         removed = sorted(path for path in there if is_own(path) and path not in files)
         operations = [hub.CommitOperationAdd(path, Path(folder) / path) for path in files]
         operations += [hub.CommitOperationDelete(path) for path in removed]
-        commit = api.create_commit(
-            name, operations, repo_type="dataset", commit_message="Upload with Callwright"
-        )
+        with _bars_on_a_terminal_only(hub):
+            commit = api.create_commit(
+                name, operations, repo_type="dataset", commit_message="Upload with Callwright"
+            )
     except CallwrightError:
         raise
     except Exception as error:  # the client's failures share no base class
@@ -95,6 +98,18 @@ def _check_visibility(name: str, private: bool | None, public: bool) -> None:
             f"{name} is a private dataset, so nothing was uploaded. Leave out --public, or make it "
             "public in its settings first."
         )
+
+
+@contextmanager
+def _bars_on_a_terminal_only(hub: Any) -> Iterator[None]:
+    hidden = not sys.stderr.isatty() and not hub.utils.are_progress_bars_disabled()
+    if hidden:
+        hub.utils.disable_progress_bars()
+    try:
+        yield
+    finally:
+        if hidden:
+            hub.utils.enable_progress_bars()
 
 
 def _advice(error: Exception, token: str) -> str:

@@ -61,6 +61,8 @@ def rule(
         raise CallwrightError(
             f'{code}: severity is "error", "warning" or "info", and on is "record" or "tool".'
         )
+    if fix and on == "tool" and severity != "error":
+        raise CallwrightError(f'{code}: a rule on tools can have a fix only if it is an "error".')
     options = {"severity": severity, "on": on, "fix": fix}
     return lambda check: Extension("rule", code, check, options)
 

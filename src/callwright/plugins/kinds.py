@@ -3,14 +3,14 @@
 from collections.abc import Iterable
 
 from callwright.derive import table
-from callwright.derive.checks import check_label
 from callwright.derive.draw import Draw
-from callwright.derive.positive import Positive, derived, positive_of
+from callwright.derive.positive import derived
 from callwright.errors import RowError
 from callwright.export.exact import well_formed
 from callwright.formats.turns import with_call_ids
 from callwright.plugins.calling import Hook
-from callwright.record import Record, decode, encode, replace
+from callwright.plugins.claims import check_claims
+from callwright.record import Record, decode, encode
 
 _PLAIN_KINDS = ("source", "synth", "rewrite")
 
@@ -37,8 +37,7 @@ def _kind(hook: Hook) -> table.Kind:
             row = _as_child(well_formed(made), parent, name)
         if _shown(row) == _shown(parent):
             raise RowError("unchanged", "the row is a copy of its parent")
-        if claimed := _kind_with_same_claim(row, parent):
-            check_label(replace(row, kind=claimed), parent)
+        check_claims(row, parent)
         return [row]
 
     summary = hook.extension.summary.rstrip(".")
@@ -59,24 +58,3 @@ def _as_child(made: Record, parent: Record, kind: str) -> Record:
 
 def _shown(record: Record) -> object:
     return record.tools, record.messages, record.tool_style
-
-
-def _kind_with_same_claim(row: Record, parent: Record) -> str | None:
-    """The built-in kind whose label check fits what the row's first answer says of itself."""
-    try:
-        positive = positive_of(parent)
-    except RowError:
-        return None
-    answer = next((m for m in row.messages if m.tool_calls or (m.no_call and m.missing)), None)
-    if answer is None:
-        return None
-    if answer.tool_calls:
-        calls = [[(c.name, c.arguments) for c in s] for s in (answer.tool_calls, positive.calls)]
-        return "over_refusal" if calls[0] == calls[1] else None
-    if answer.no_call == "refuse":
-        return "no_tool"
-    return "missing_arg" if _is_one_argument(answer.missing, positive) else None
-
-
-def _is_one_argument(missing: tuple[str, ...], positive: Positive) -> bool:
-    return len(missing) == len(positive.calls) == 1 and missing[0] in positive.calls[0].arguments

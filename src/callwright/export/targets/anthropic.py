@@ -17,16 +17,23 @@ def row(record: Record, _: Context) -> Json:
     out: Json = {"system": system} if system else {}
     if record.tools:
         out["tools"] = [
-            {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
+            {"name": tool.name, "description": tool.description, "input_schema": _schema(tool)}
             for tool in record.tools
         ]
     return out | {"messages": [_message(block) for block in blocks(turns)]}
+
+
+def _schema(tool: Tool) -> Json:
+    return tool.parameters if "type" in tool.parameters else {"type": "object"} | tool.parameters
 
 
 def _check_tools(tools: Sequence[Tool]) -> None:
     if len({tool.name for tool in tools}) < len(tools):
         raise RowError("duplicate_tool", "the target takes no two tools of one name", "tools")
     for index, tool in enumerate(tools):
+        if joined := sorted(tool.parameters.keys() & {"allOf", "anyOf", "oneOf"}):
+            problem = f"the target takes no {joined[0]} at the top of a tool's schema"
+            raise RowError("invalid_schema", problem, f"tools[{index}].parameters")
         for name in tool.properties:
             if not _PARAMETER.fullmatch(name):
                 problem = f'the parameter "{name}" must match {_PARAMETER.pattern}'
@@ -61,6 +68,13 @@ WRITER = Writer(
     aliases=("claude",),
     row=row,
     # The API takes names of 128 characters, but some of its clients stop at 64.
-    rules=Rules(trains="all", name_length=64, call_ids="word", answered=True, alternating=True),
+    rules=Rules(
+        trains="all",
+        name_length=64,
+        valid_schemas=True,
+        call_ids="word",
+        answered=True,
+        alternating=True,
+    ),
     holds=frozenset({"text_beside_calls", "error_flags"}),
 )

@@ -24,5 +24,12 @@ WRITER = Writer(
     name="mistral",
     summary="Mistral fine-tuning, with call ids of nine characters",
     row=row,
-    rules=Rules(trains="flagged", name_length=64, call_ids="nine", answered=True, alternating=True),
+    rules=Rules(
+        trains="flagged",
+        name_length=64,
+        valid_schemas=True,
+        call_ids="nine",
+        answered=True,
+        alternating=True,
+    ),
 )

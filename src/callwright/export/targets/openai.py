@@ -57,7 +57,12 @@ WRITER = Writer(
     aliases=("openai-sft", "openai-chat"),
     row=row,
     rules=Rules(
-        trains="flagged", name_length=64, call_ids="unique", answered=True, raw_arguments=True
+        trains="flagged",
+        name_length=64,
+        valid_schemas=True,
+        call_ids="unique",
+        answered=True,
+        raw_arguments=True,
     ),
     holds=frozenset({"text_beside_calls"}),
 )
@@ -70,6 +75,7 @@ PAIR_WRITER = Writer(
     rules=Rules(
         trains="pair",
         name_length=64,
+        valid_schemas=True,
         call_ids="unique",
         answered=True,
         one_reply=True,

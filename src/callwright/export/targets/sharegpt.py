@@ -36,8 +36,14 @@ def row(record: Record, _: Context) -> Json:
         **identity(record),
         "system": system,
         "conversations": conversations,
-        "tools": json_text(bare(record.tools)),
+        "tools": json_text([_with_properties(tool) for tool in bare(record.tools)]),
     }
+
+
+def _with_properties(tool: Json) -> Json:
+    """LLaMA-Factory's default tool format raises on a schema that has no ``properties``."""
+    schema = tool["parameters"]
+    return tool if "properties" in schema else tool | {"parameters": schema | {"properties": {}}}
 
 
 def _turn(block: list[Message]) -> tuple[str, str]:
