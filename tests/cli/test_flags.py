@@ -70,7 +70,7 @@ def test_json_never_shares_stdout(cli, verb, tmp_path, monkeypatch):
         ("convert a -ob --jsn", "no option --jsn."),
         ("split a -o b --test_novel 0.1", "Did you mean --test-novel?"),
         ("dedup a -o b --emb x", "Did you mean --embedder or --embedder-url?"),
-        ("stats a --fail-under 1", "It belongs to compare."),
+        ("stats a --fail-under 1", "It belongs to eval, score, compare."),
         ("convert a", "required: -o/--output.\nexample:\n  callwright convert "),
         ("convert a -o b --workers -1", "from 1 up, not '-1'"),
         ("convert a -o b --rejects - --json", "--json and --rejects - would both print"),

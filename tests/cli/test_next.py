@@ -126,3 +126,9 @@ def test_a_url_stays_whole_and_its_password_is_not_shown(cli):
     )
     ran = cli("convert", rows, "-o", "memory://user:hunter2@next/b.jsonl")
     assert ran.status == 0 and "hunter2" not in ran.err and "Next" not in ran.err
+
+
+def test_a_graph_with_stored_replies_must_be_local(cli):
+    model = ("--confirm", "--model", "m", "--base-url", "http://127.0.0.1:1/v1")
+    ran = cli("graph", Path(ODD, "tools.json"), *model, "-o", "memory://next/graph.json")
+    assert ran.status == 2 and "Name a local file." in ran.err

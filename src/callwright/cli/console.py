@@ -78,6 +78,12 @@ def say_rejects(reasons: Mapping[str, int], file: Path | str | None) -> None:
         say(f"Rejected {sum(reasons.values()):,} ({listed}); see {file}")
 
 
+def say_counts(counts: Mapping[str, int], meanings: Mapping[str, str]) -> None:
+    width = len(f"{max(counts.values()):,}")
+    for name, count in counts.items():
+        say(f"  {count:>{width},}  {name}: {meanings[name]}")
+
+
 def spending(usage: "Usage") -> str:
     return (
         f"Sent {usage.requests:,} requests and reused {usage.cached:,} replies; "

@@ -1,7 +1,7 @@
 import argparse
 
 from callwright.cli import options
-from callwright.cli.console import print_json, say, say_rejects, shown
+from callwright.cli.console import print_json, say, say_counts, say_rejects, shown
 from callwright.cli.next_step import say_next
 
 EXAMPLE = "callwright convert xlam.json.gz --to openai -o train.jsonl"
@@ -51,9 +51,7 @@ def run(args: argparse.Namespace) -> int:
     say_rejects(result.rejected, result.rejects_file)
     if result.lost:
         say(f"Rows that lost something which {result.to} cannot hold:")
-        width = len(f"{max(result.lost.values()):,}")
-        for name, count in result.lost.items():
-            say(f"  {count:>{width},}  {name}: {LOSSES[name]}")
+        say_counts(result.lost, LOSSES)
     if result.changes_file:
         say(f"Changes by row: {result.changes_file}")
     for note in result.notes:

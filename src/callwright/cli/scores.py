@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 _MISTAKES_SHOWN = 8
 _STATUSES = {
-    "server_error": "server errors",
+    "server_error": "failed requests",
     "cut_off": "cut off",
     "unparsed_markup": "with unparsed markup",
     "unknown_id": "with an unknown id",

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from callwright.cli import options
-from callwright.cli.console import say
+from callwright.cli.console import say, say_counts
 
 _NEED_A_MODEL = ("chat_template", "template_args", "loss", "merge", "max_length")
 
@@ -71,14 +71,12 @@ def same_templating(args: argparse.Namespace) -> list[str]:
     return words
 
 
-def say_changes(changed: Mapping[str, int], file: Path | None) -> None:
+def say_changes(changed: Mapping[str, int], file: Path | str | None) -> None:
     from callwright.render.checks import CHANGES
 
     if changed:
         say(f"Rows that were changed, each listed in {file}:")
-        width = len(f"{max(changed.values()):,}")
-        for name, count in changed.items():
-            say(f"  {count:>{width},}  {name}: {CHANGES[name]}")
+        say_counts(changed, CHANGES)
 
 
 def _assignment(text: str) -> tuple[str, Any]:

@@ -32,7 +32,7 @@ class ToolsResult:
     """Each name with more than one definition, and the ``file:line`` where each first stands."""
     rejected: dict[str, int]
     """Rows and definitions that could not be read, by reason."""
-    rejects_file: Path | None
+    rejects_file: Path | str | None
 
 
 class _Seen(NamedTuple):

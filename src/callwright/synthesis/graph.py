@@ -50,7 +50,7 @@ class GraphResult:
     """Rows and definitions that could not be read."""
     rejected: dict[str, int]
     """Those, with failed completions and dropped edges, by reason."""
-    rejects_file: Path | None
+    rejects_file: Path | str | None
     usage: Usage
     """In a dry run, an estimate of the requests and their prompts."""
 
@@ -99,7 +99,12 @@ def graph(
         if served is None:
             linked, usage = linker.link(found.tools), Usage()
         else:
-            client = Client(served, sibling(output, REPLIES))
+            if isinstance(replies := sibling(output, REPLIES), str):
+                raise CallwrightError(
+                    "The model's replies are kept beside the graph, which a URL cannot do. "
+                    "Name a local file."
+                )
+            client = Client(served, replies)
             linked, usage = run_blocking(linker.with_model(found.tools, client)), client.usage
         linked = with_random_edges(linked, random_share, seed)
         out.writelines(graph_lines(linked))
@@ -174,7 +179,11 @@ class _Linker:
 
 
 def _result(
-    found: collect.Collected, linked: Graph, rejects: list[Reject], kept: Path | None, usage: Usage
+    found: collect.Collected,
+    linked: Graph,
+    rejects: list[Reject],
+    kept: Path | str | None,
+    usage: Usage,
 ) -> GraphResult:
     kinds = Counter(edge.kind for edge in linked.edges)
     touched = {end for e in linked.edges if e.kind != "random" for end in (e.source, e.target)}
