@@ -2,8 +2,11 @@ import json
 import shutil
 import sys
 import threading
+from importlib.util import find_spec
+from pathlib import Path
 
 import pytest
+from doc_commands import run_page
 from mock_server import MockServer
 from support import call, chat, read_jsonl, tool, write_jsonl
 from tiny_model import make_model, teach
@@ -115,17 +118,60 @@ def test_batches_are_sorted_by_length_and_change_no_reply(tmp_path, bench, tuned
     assert texts(tmp_path / "one") == texts(tmp_path / "two")
 
 
-def test_the_decoder_writes_what_transformers_does(monkeypatch, base):
-    import torch
-    from transformers import AutoModelForCausalLM
-
+@pytest.mark.parametrize(
+    ("family", "settings"),
+    [
+        ("llama", {}),
+        ("qwen2", {"use_sliding_window": True, "sliding_window": 8, "max_window_layers": 1}),
+        ("lfm2", {"layer_types": ["conv", "full_attention"]}),
+    ],
+)
+def test_the_decoder_writes_what_transformers_does(monkeypatch, tmp_path, family, settings):
+    torch, transformers = pytest.importorskip("torch"), pytest.importorskip("transformers")
+    sizes = {"vocab_size": 64, "hidden_size": 16, "intermediate_size": 32, "num_hidden_layers": 2}
+    sizes |= {"num_attention_heads": 2, "num_key_value_heads": 1, "initializer_range": 0.5}
+    torch.manual_seed(0)
+    config = transformers.AutoConfig.for_model(family, **sizes, **settings)
+    model = transformers.AutoModelForCausalLM.from_config(config).eval()
+    model.save_pretrained(tmp_path)
     monkeypatch.setattr(decoding, "_placement", lambda _: ("cpu", torch.float32))
     prompts = [Prompt(list(range(9, 9 + n)), room, 0) for n, room in ((3, 4), (9, 80), (5, 70))]
-    written = Decoder(Weights(base)).write(prompts, Sampling(), lambda _: False, threading.Event())
-    model = AutoModelForCausalLM.from_pretrained(base)
+    decoder = Decoder(Weights(tmp_path))
+    written = decoder.write(prompts, Sampling(), lambda _: False, threading.Event())
     for (ids, room, _), reply in zip(prompts, written, strict=True):
         logits = model(torch.tensor([ids + reply])).logits[0, len(ids) - 1 : -1]
         assert (len(reply), logits.argmax(-1).tolist()) == (room, reply)
+
+
+@pytest.mark.parametrize(
+    "name", ["qwen3", "qwen3_5_think", "llama3_1", "gptoss", "glm4moe", "gemma4"]
+)
+def test_a_reply_in_a_stock_templates_syntax_ends_and_is_graded(tmp_path, monkeypatch, base, name):
+    template = Path(find_spec("trl").origin).with_name("chat_templates") / f"{name}.jinja"
+    rows = [ROWS[2], chat("Oslo?", [call(port="Oslo")], [tool(port="string")], id="oslo")]
+    bench, tokens = write_jsonl(tmp_path / "rows.jsonl", rows), tmp_path / "tokens.jsonl"
+    callwright.tokenize(bench, tokens, model=base, chat_template=template, workers=1)
+    taught = {
+        tuple(row["input_ids"][: (at := row["labels"].count(-100))]): row["input_ids"][at:]
+        for row in read_jsonl(tokens)
+    }
+
+    def recite(_, prompts, sampling, has_ended, abandoned):
+        replies = [taught[tuple(prompt.ids)] for prompt in prompts]
+        return [next(r[:n] for n in range(1, len(r) + 1) if has_ended(r[:n])) for r in replies]
+
+    monkeypatch.setattr(Decoder, "write", recite)
+    result = callwright.eval(bench, tmp_path / "run", model=base, chat_template=template)
+    assert [verdict.reason for verdict in result.verdicts] == ["ok", "ok"]
+
+
+def test_the_serving_pages_commands_run(tmp_path, bench, tuned):
+    (tmp_path / "out").mkdir()
+    shutil.copy(bench, tmp_path / "out")
+    shutil.copytree(tuned, tmp_path / "tuned")
+    with MockServer(["I cannot."]) as server:
+        run_page("docs/serve.md", tmp_path, {"http://localhost:8000/v1": server.url})
+    assert len(server.requests) == len(read_jsonl(tmp_path / "runs/folder/verdicts.jsonl")) == 3
 
 
 def test_a_run_resumes_and_belongs_to_its_weights(cli, tmp_path, bench, base):

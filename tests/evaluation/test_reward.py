@@ -7,9 +7,7 @@ from tiny_model import END, make_model, teach
 from tokenizers import Tokenizer, processors
 
 import callwright
-from callwright.errors import CallwrightError
-from callwright.evaluation.reward import reward
-from callwright.evaluation.reward_prompts import reward_prompts
+from callwright import CallwrightError, reward, reward_prompts
 
 TIDES, KILN = [tool(port="string")], [tool("kiln", "Heat.", degrees="number")]
 ROWS = [

@@ -61,7 +61,9 @@ def read_run(folder: Path) -> Run:
             raise CallwrightError(f"{path} is from a later release. Upgrade callwright.")
         run = msgspec.convert(stored, Run)
     except msgspec.DecodeError as error:
-        raise CallwrightError(f"{path}: not the settings of a run ({error}).") from None
+        raise CallwrightError(
+            f"{path}: not the settings of a run ({error}). Restore it, or name a new folder."
+        ) from None
     inside = run.bench.startswith("./")
     return replace(run, bench=str(folder.absolute() / run.bench)) if inside else run
 

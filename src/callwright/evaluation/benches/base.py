@@ -96,7 +96,9 @@ class Benchmark(ABC):
         Let ``RequestError`` pass. A prediction with a ``status`` and a ``problem`` never reaches
         ``grade``; ``predictions.prediction_of`` sets them for a reply that is cut off or broken.
         """
-        raise CallwrightError(f"{self.name} can be scored, and cannot be run.")
+        raise CallwrightError(
+            f"{self.name} can be scored, and cannot be run. Save predictions, and use score."
+        )
 
     def runnable(self) -> Sequence[Item]:
         """The items that ``eval`` runs."""

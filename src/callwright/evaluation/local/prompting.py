@@ -33,7 +33,8 @@ class Prompter:
         self.context = setup.max_length
         if weights.tokenizer != weights.base and (weights.base / "tokenizer.json").is_file():
             self.context = open_checkpoint(str(weights.base)).context or self.context
-        stock = (self._vocabulary.decode([id]) for id in _end_ids(weights.base))
+        ids = _end_ids(weights.base) + (_end_ids(weights.adapter) if weights.adapter else [])
+        stock = (self._vocabulary.decode([id]) for id in ids)
         self.speller = Speller(self._vocabulary, [*ends_of(setup), *stock])
 
     def tokens(self, messages: Sequence[Message], tools: Sequence[Tool]) -> list[int]:

@@ -19,7 +19,7 @@ from callwright.scoring import arithmetic
 from callwright.scoring.bfcl import wheel
 from callwright.scoring.bfcl.outputs import Invocation
 from callwright.scoring.bfcl.python_calls import computed
-from callwright.scoring.bfcl.tasks import BACKENDS, Task
+from callwright.scoring.bfcl.tasks import BACKENDS, RESTORE, Task
 
 EXECUTION_ERROR = "Error during execution: "
 
@@ -157,7 +157,7 @@ def _as_text(result: Any) -> str:
 @cache
 def _backend(name: str) -> type:
     if name not in BACKENDS:
-        raise CallwrightError(f'BFCL has no multi-turn backend called "{name}".')
+        raise CallwrightError(f'BFCL has no multi-turn backend called "{name}". {RESTORE}')
     if name == "MathAPI":
         wheel.load(wheel.MPMATH)
     module = f"eval_checker.multi_turn_eval.func_source_code.{BACKENDS[name]}"

@@ -23,6 +23,7 @@ T = TypeVar("T")
 _TURNS = msgspec.json.Decoder(list[list[Json]])
 _TOOLS = msgspec.json.Decoder(list[Json])
 
+RESTORE = 'Restore the data folder, or name just "bfcl".'
 BACKENDS = {
     "GorillaFileSystem": "gorilla_file_system",
     "MathAPI": "math_api",
@@ -59,14 +60,14 @@ class Task(Struct):
         """The tools of a single-turn row, in BFCL's own spelling."""
         tools = self._decoded(self.function, _TOOLS)
         if not all(isinstance(tool.get("name"), str) for tool in tools):
-            raise CallwrightError(f"{self.id}: not a BFCL row (a tool has no name).")
+            raise CallwrightError(f"{self.id}: not a BFCL row (a tool has no name). {RESTORE}")
         return tools
 
     def _decoded(self, field: Raw, decoder: "msgspec.json.Decoder[T]") -> T:
         try:
             return decoder.decode(field)
         except msgspec.DecodeError as error:
-            raise CallwrightError(f"{self.id}: not a BFCL row ({error}).") from None
+            raise CallwrightError(f"{self.id}: not a BFCL row ({error}). {RESTORE}") from None
 
 
 class _Answer(Struct, Generic[T]):
@@ -118,7 +119,9 @@ class Suite:
             return listed
         for name in task.involved_classes:
             if name not in BACKENDS:
-                raise CallwrightError(f'{task.id}: BFCL has no multi-turn backend "{name}".')
+                raise CallwrightError(
+                    f'{task.id}: BFCL has no multi-turn backend "{name}". {RESTORE}'
+                )
             if name not in self._tools:
                 path = self.folder / "multi_turn_func_doc" / f"{BACKENDS[name]}.json"
                 self._tools[name] = list(_rows(path, dict))
@@ -136,7 +139,7 @@ class Suite:
         gold = {row.id: row.ground_truth for row in _rows(answers, shape)} if has_gold else {}
         for task in _rows(self.path(category), Task):
             if has_gold and task.id not in gold:
-                raise CallwrightError(f"{answers} has no answer for {task.id}.")
+                raise CallwrightError(f"{answers} has no answer for {task.id}. {RESTORE}")
             task.gold, task.category = gold.get(task.id, []), category
             task.id = task.id.replace(file, category, 1)
             yield task
@@ -146,7 +149,7 @@ class Suite:
         try:
             chosen = msgspec.json.decode(path.read_bytes(), type=dict[str, list[str]])
         except msgspec.DecodeError as error:
-            raise CallwrightError(f"{path}: not a table of BFCL ids ({error}).") from None
+            raise CallwrightError(f"{path}: not a table of BFCL ids ({error}). {RESTORE}") from None
         for category, ids in chosen.items():
             if category in SINGLE_TURN and self.has(category):
                 yield from (task for task in self.tasks(category).values() if task.id in ids)
@@ -165,4 +168,4 @@ def _rows(path: Path, kind: type[T]) -> Iterator[T]:
             if line.strip():
                 yield decode(line)
         except (msgspec.DecodeError, UnicodeDecodeError) as error:
-            raise CallwrightError(f"{path}:{number}: not a BFCL row ({error}).") from None
+            raise CallwrightError(f"{path}:{number}: not a BFCL row ({error}). {RESTORE}") from None

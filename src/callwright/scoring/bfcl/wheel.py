@@ -69,7 +69,9 @@ def load(pin: Pin, module: str = "") -> ModuleType:
         start = package_folder(pin) / "__init__.py"
         spec = importlib.util.spec_from_file_location(pin.package, start)
         if spec is None or spec.loader is None:
-            raise CallwrightError(f"{start} cannot be imported.")
+            raise CallwrightError(
+                f"{start} cannot be imported. Delete its package from the cache, and run again."
+            )
         sys.modules[pin.package] = package = importlib.util.module_from_spec(spec)
         try:
             spec.loader.exec_module(package)

@@ -29,7 +29,9 @@ def function_files(folder: Path) -> dict[str, str]:
             f"{folder} has no {_MAP}. Name NESTFUL's executable_functions folder."
         ) from None
     except msgspec.DecodeError as error:
-        raise CallwrightError(f"{folder / _MAP}: expected names and files ({error}).") from None
+        raise CallwrightError(
+            f"{folder / _MAP}: expected names and files ({error}). Restore NESTFUL's folder."
+        ) from None
     root = folder.resolve()
     paths = {name: (root / file).resolve() for name, file in listed.items()}
     return {name: str(p) for name, p in paths.items() if p.is_relative_to(root) and p.is_file()}

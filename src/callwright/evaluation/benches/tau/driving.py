@@ -42,7 +42,9 @@ _QUIET = {
 def find_tau2(options: Options) -> str:
     """The command's path, once the options are known to suit it."""
     if options.format or options.tools or options.strict or options.functions:
-        raise CallwrightError("--from, --tools, --strict and --functions do not apply to tau2.")
+        raise CallwrightError(
+            "--from, --tools, --strict and --functions do not apply to tau2. Leave them out."
+        )
     if not options.categories or not all(map(_DOMAIN.fullmatch, options.categories)):
         raise CallwrightError("Name tau2's domain with --category: airline, retail or telecom.")
     if (command := shutil.which("tau2")) is None:
@@ -88,7 +90,10 @@ def read_results(path: Path, failures: list[str]) -> tuple[TauResults, list[Json
     trials = []
     for trial in results.predictions(None):
         if isinstance(trial, RowError):
-            raise CallwrightError(f"tau2 wrote a result that cannot be read: {trial}")
+            raise CallwrightError(
+                f"tau2 wrote a result that cannot be read: {trial}. "
+                f"Check its version; its output is in {path / LOG}."
+            )
         lost = failures and trial.get("end") == CRASHED
         trials.append(trial | ({"status": "server_error", "problem": failures[0]} if lost else {}))
     return results, sorted(trials, key=lambda trial: (trial["trial"] or 0, trial["id"]))
