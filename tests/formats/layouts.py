@@ -152,6 +152,11 @@ LAYOUTS = {
         "tools": [J(MAPPED | {"required": ["port"]})],
         "messages": [USER, turn("assistant", f"<TOOLCALL>{J([CALL])}</TOOLCALL>")],
     },
+    "llamafactory-preference": {
+        "chosen_messages": [USER, turn("assistant", [{"type": "tool_call", "value": J(CALL)}])],
+        "rejected_messages": [USER, NO],
+        "tools": J([BARE]),
+    },
     "when2call-preference": {
         "tools": [MAPPED],
         "messages": [USER],

@@ -178,6 +178,38 @@ def test_a_gemini_result_with_a_file_is_not_read_without_it(read):
     assert reject.reason == "unsupported_content"
 
 
+@pytest.mark.parametrize("key", ["loss_weight", "loss_scale"])
+def test_a_reply_scaled_to_nothing_is_not_trained(read, key):
+    replies = [turn("assistant", "Which day?") | {key: 0.0}, ASK, CALLS | {key: 0.5}]
+    record = read({"tools": [TIDES], "messages": [ASK, *replies]})
+    assert [message.weight for message in record.messages[1::2]] == [0, 1]
+    assert record.meta["unread"]["messages[3]"] == {key: 0.5}
+
+
+def test_a_picture_in_a_result_is_not_read_as_text(read):
+    picture = {"type": "image", "source": {"type": "base64", "data": "AA=="}}
+    result = {"type": "tool_result", "tool_use_id": "c1", "content": [picture]}
+    output = {"type": "function_call_output", "output": [{"type": "input_image", "file_id": "f"}]}
+    for row in ({"messages": [ASK, CALLS, turn("user", [result])]}, {"input": [ASK, output]}):
+        assert read(row).reason == "unsupported_content"
+
+
+def test_geminis_sdk_spelling_becomes_json_schema(read):
+    ports = {"type": "ARRAY", "min_items": 1, "maxItems": "3", "items": {"ref": "#/defs/Port"}}
+    port = {"any_of": [{"type": "STRING"}]}
+    schema = {"type": "OBJECT", "properties": {"ref": ports}, "defs": {"Port": port}}
+    tools = [{"function_declarations": [{"name": "tides", "parameters": schema}]}]
+    config = {"tools": tools, "system_instruction": "Be brief.", "seed": 1}
+    record = read({"contents": [{"parts": [{"text": "Tides?"}]}], "config": config})
+    assert (record.messages[0].content, record.meta) == ("Be brief.", {"config": {"seed": 1}})
+    ports = {"type": "array", "minItems": 1, "maxItems": 3, "items": {"$ref": "#/$defs/Port"}}
+    assert record.tools[0].parameters == {
+        "type": "object",
+        "properties": {"ref": ports},
+        "$defs": {"Port": {"anyOf": [{"type": "string"}]}},
+    }
+
+
 def test_ms_swift_may_give_the_whole_rejected_conversation(read):
     other = [ASK, turn("assistant", "No.")]
     mistake = read({"tools": [TIDES], "messages": [ASK, CALLS], "rejected_messages": other}).mistake

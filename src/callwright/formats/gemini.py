@@ -1,7 +1,9 @@
 """Requests to Gemini's generateContent, with keys in camel case or snake case."""
 
+import re
 from typing import Any
 
+from callwright.catalog.dialect import with_children
 from callwright.errors import RowError
 from callwright.formats.base import Context, Format, identity
 from callwright.formats.markup import lift
@@ -17,14 +19,29 @@ from callwright.formats.values import (
     read_text,
 )
 from callwright.record import Json, Message, Record, Role, Tool, replace
+from callwright.record.loose import as_object, nested
 
 _SYSTEM = ("systemInstruction", "system_instruction")
 _DECLARATIONS = ("functionDeclarations", "function_declarations")
 _MARKS = ("thought", "thoughtSignature", "thought_signature")
+_COUNT = re.compile(r"[0-9]{1,18}")
+_SNAKE_COUNTS = {
+    f"{end}_{what}": f"{end}{what.title()}"
+    for end in ("min", "max")
+    for what in ("items", "length", "properties")
+}
+_COUNTS = tuple(_SNAKE_COUNTS.values())
+_KEYWORDS = _SNAKE_COUNTS | {
+    "any_of": "anyOf",
+    "additional_properties": "additionalProperties",
+    "ref": "$ref",
+    "defs": "$defs",
+}
 
 
 def read(row: Json, context: Context) -> Record:
     messages: list[Message] = []
+    row = _with_config(row)
     if isinstance(system := first_of(row, *_SYSTEM), str):
         messages.append(Message("system", system))
     elif system is not None:
@@ -40,6 +57,35 @@ def read(row: Json, context: Context) -> Record:
     )
 
 
+def _with_config(row: Json) -> Json:
+    """The SDK keeps tools and the system prompt in ``config``, where REST has them on the top."""
+    config = as_object(row.get("config"))
+    moved = [key for key in ("tools", *_SYSTEM) if config.get(key) and row.get(key) is None]
+    if not moved:
+        return row
+    rest = {key: value for key, value in config.items() if key not in moved}
+    return row | {key: config[key] for key in moved} | {"config": rest}
+
+
+def _declaration(spec: Any) -> Any:
+    own = {key: nested(spec, key) for key in ("parameters", "response")}
+    schemas = {key: _json_schema(s) for key, s in own.items() if isinstance(nested(s, "type"), str)}
+    return spec | schemas if schemas else spec
+
+
+def _json_schema(schema: Json) -> Json:
+    """Gemini's own Schema, which has snake case in the SDK, and counts as text in REST."""
+    out = {key if v is None else _KEYWORDS.get(key, key): v for key, v in schema.items()}
+    for key in _COUNTS:
+        if isinstance(count := out.get(key), str) and _COUNT.fullmatch(count):
+            out[key] = int(count)
+    if isinstance(ref := out.get("$ref"), str):
+        out["$ref"] = ref.replace("#/defs/", "#/$defs/")
+    if isinstance(defined := out.get("$defs"), dict):
+        out["$defs"] = with_children({"properties": defined}, _json_schema)["properties"]
+    return with_children(out, _json_schema)
+
+
 def _tools(value: Any, context: Context) -> tuple[Tool, ...]:
     if value is None:
         return context.tools
@@ -51,6 +97,7 @@ def _tools(value: Any, context: Context) -> tuple[Tool, ...]:
         if declared is None:  # a hosted tool, such as search
             context.extras[f"tools[{index}]"] = group
         else:
+            declared = list(map(_declaration, declared)) if isinstance(declared, list) else declared
             tools += context.read_tools(declared, f"tools[{index}].{_DECLARATIONS[0]}")
     return tools
 
@@ -101,5 +148,6 @@ FORMAT = Format(
     read,
     lambda row: isinstance(row["contents"], list) or str(row["contents"]).startswith("[{"),
     marks="a list of turns",
-    notes="Thought signatures are opaque, and are dropped.",
+    notes="Tools and the system prompt may be in `config`. Thought signatures are opaque, and are "
+    "dropped.",
 )

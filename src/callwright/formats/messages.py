@@ -30,6 +30,7 @@ from callwright.formats.values import (
     wrong_type,
 )
 from callwright.record import Call, Json, Message, Role, replace
+from callwright.record.loose import nested
 
 CALL_ROLES = frozenset({"function_call", "tool_call", "tool_calls", "function_calls"})
 TEXT_PARTS = frozenset({"text", "input_text", "output_text", "summary_text", "refusal"})
@@ -38,6 +39,8 @@ _REASONING_KEYS = ("reasoning_content", "reasoning", "thinking")
 _CALL_KEYS = ("tool_calls", "function_call")
 _ODD_CALL_KEYS = ("function_calls", "tool_call", "toolCalls", "functionCall", "calls", "tool_uses")
 _WEIGHT_KEYS = ("weight", "loss", "train")
+# LLaMA-Factory's and ms-swift's. A record holds only 0 or 1, so these stay among the extras too.
+_SCALE_KEYS = ("loss_weight", "loss_scale")
 _RESULT_ID_KEYS = ("tool_call_id", "tool_use_id", "call_id", "id")
 _PLAIN_KEYS = frozenset({"role", "content", "from", "value", "tool_calls", "tool_call_id"})
 _COMMON_KEYS = _PLAIN_KEYS | {"name", "reveals", "type", "text"}
@@ -51,6 +54,8 @@ _KNOWN_KEYS: dict[Role, frozenset[str]] = {
 }
 _CALL_PARTS = frozenset({"tool_use", "server_tool_use", "mcp_tool_use", "tool_call", "tool-call"})
 _OPAQUE_PARTS = frozenset({"redacted_thinking"})
+_MEDIA_PARTS = ("image", "document", "input_image", "input_file")
+_MEDIA_KEYS = frozenset({"source", "image_url", "file_id", "file_data", "file_url"})
 _DECISIONS: tuple[Literal["refuse", "clarify", "answer"], ...] = ("refuse", "clarify", "answer")
 
 
@@ -129,6 +134,13 @@ def result_text(content: Any) -> str | None:
     return as_text(content)
 
 
+def refuse_media(result: Any, path: str) -> None:
+    """A result's picture or file must not pass for text, as the JSON of its encoded bytes."""
+    for part in result if isinstance(result, list) else ():
+        if (kind := nested(part, "type")) in _MEDIA_PARTS and not _MEDIA_KEYS.isdisjoint(part):
+            raise RowError("unsupported_content", f'a record holds text, not "{kind}"', path)
+
+
 def _set_extras_aside(turn: Json, role: Role, context: Context, path: str) -> None:
     known = _KNOWN_KEYS[role]
     extras = {k: v for k, v in turn.items() if k not in known and v is not None and v != []}
@@ -182,7 +194,7 @@ def _weight(turn: Json, path: str) -> int:
         weight = maybe_json(weight.lower())
     if weight is not None and not isinstance(weight, int | float):
         raise wrong_type(weight, "0 or 1", f"{path}.weight")
-    return 0 if weight == 0 else 1
+    return 0 if weight == 0 or any(turn.get(key) == 0 for key in _SCALE_KEYS) else 1
 
 
 def _call_turn(turn: Json, context: Context, path: str) -> Message:
@@ -244,6 +256,8 @@ def _from_part(part: Any, role: Role, context: Context, path: str) -> Message:
             return Message(role, None, read_calls(part["value"], context, path))
         return Message(role, None, (read_call(part, context, path),))
     if kind.endswith("tool_result"):
+        if kind == "tool_result":
+            refuse_media(part.get("content"), f"{path}.content")
         return Message(
             "tool",
             result_text(first_of(part, "content", "value")) or "",

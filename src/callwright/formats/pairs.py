@@ -128,6 +128,9 @@ PREFERENCE = _format(
 WHEN2CALL = _format(
     "when2call-preference", "When2Call preference pairs", "chosen_response", "rejected_response"
 )
+LLAMAFACTORY = _format(
+    "llamafactory-preference", "LLaMA-Factory v1 pairs", "chosen_messages", "rejected_messages"
+)
 OPENAI = Format(
     "openai-preference",
     "OpenAI preference fine-tuning",

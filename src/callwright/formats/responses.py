@@ -5,7 +5,7 @@ from typing import Any
 from callwright.errors import RowError
 from callwright.formats.base import Context, Format, identity
 from callwright.formats.markup import lift
-from callwright.formats.messages import join_reply, read_turn, result_text
+from callwright.formats.messages import join_reply, read_turn, refuse_media, result_text
 from callwright.formats.turns import as_context, read_call, read_calls, read_role
 from callwright.formats.values import (
     first_of,
@@ -99,6 +99,7 @@ def _item(item: Json, context: Context, path: str) -> list[Message]:
         return [Message("assistant", None, (read_call(item, context, path),))]
     if kind in ("function_call_output", "custom_tool_call_output"):
         id = read_label(item.get("call_id"), f"{path}.call_id") or None
+        refuse_media(item.get("output"), f"{path}.output")
         name = None if id else optional_text(item.get("name"), f"{path}.name")
         return [Message("tool", result_text(item.get("output")), tool_call_id=id, name=name)]
     if kind == "reasoning":

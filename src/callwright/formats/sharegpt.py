@@ -34,4 +34,5 @@ PARTS = Format(
     lambda row, context: _read(row, "messages", context),
     _has_value_parts,
     marks="content parts `{type, value}`",
+    notes="`loss_weight: 0` is weight 0.",
 )

@@ -24,6 +24,6 @@ FORMAT = Format(
     _detect,
     met_real_rows=False,
     marks="the role `tool_call`",
-    notes="Adjacent calls are one parallel turn. `loss: false` is weight 0, and so is "
-    "`label: false` on the row.",
+    notes="Adjacent calls are one parallel turn. `loss: false` is weight 0, and so are "
+    "`loss_scale: 0` and `label: false` on the row.",
 )

@@ -66,6 +66,7 @@ _BUILT_IN: tuple[Format, ...] = (
     pairs.OPENAI,
     pairs.WHEN2CALL,
     pairs.SWIFT,
+    pairs.LLAMAFACTORY,
     pairs.COMPLETION,
     hammer.FORMAT,
     toolrl.FORMAT,
