@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from functools import lru_cache
 
+from callwright.record.memo import Memo
 from callwright.text import words
 
 
@@ -97,12 +98,20 @@ def name_words(name: str) -> tuple[str, ...]:
     return tuple(split_words(name))
 
 
+def has_stem(text: str, wanted: str) -> bool:
+    """Whether one of a text's words has this stem."""
+    start = wanted[:-1]  # "cities" gives "city"
+    if text.isascii() and start not in text.lower():
+        return False
+    return any(stem(word) == wanted for word in words(text) if word.startswith(start))
+
+
 def spoken(name: str) -> str:
     """An identifier as a person would write it in a sentence."""
-    return " ".join(word.upper() if word in _ACRONYMS else word for word in name_words(name))
+    return " ".join([word.upper() if word in _ACRONYMS else word for word in name_words(name)])
 
 
-@lru_cache(maxsize=65_536)
+@lru_cache(maxsize=16_384)
 def stem(word: str) -> str:
     for ending, replacement in (("ies", "y"), ("ing", ""), ("ed", ""), ("s", "")):
         if word.endswith(ending) and len(word) > len(ending) + 2 and not word.endswith("ss"):
@@ -111,17 +120,32 @@ def stem(word: str) -> str:
     return word.removesuffix("e") if len(word) > 3 else word
 
 
-@lru_cache(maxsize=1024)
+class _Topics(Memo[str, str]):
+    """The topic of each word, which is empty if the word has none."""
+
+    def __missing__(self, word: str) -> str:
+        if word in FUNCTION_WORDS or word in _FILLER or word.isdigit():
+            return self.keep(word, "")
+        return self.keep(word, _SAME_THING.get(stem(word)) or stem(word))
+
+
+_topic = _Topics(100_000).__getitem__
+
+
+@lru_cache(maxsize=64)
 def topics(text: str) -> frozenset[str]:
     """The stems of the words that say what a text is about."""
     return frozenset(filter(None, map(_topic, split_words(text))))
 
 
-@lru_cache(maxsize=65_536)
-def _topic(word: str) -> str | None:
-    if word in FUNCTION_WORDS or word in _FILLER or word.isdigit():
-        return None
-    return _SAME_THING.get(stem(word)) or stem(word)
+def has_topics(text: str, least: int) -> bool:
+    """Whether a text is about this many things, which its first words mostly settle."""
+    found = set()
+    for topic in filter(None, map(_topic, split_words(text))):
+        found.add(topic)
+        if len(found) >= least:
+            return True
+    return False
 
 
 @lru_cache(maxsize=4096)

@@ -58,14 +58,15 @@ def job_of(tool: Tool, request: str) -> str | None:
     if asked := _job_as_asked(tool, request):
         return asked
     job = _job_as_described(tool, request)
-    subject = topics(job.partition(" ")[2]) if job else frozenset()
+    if job is None or not (subject := topics(job.partition(" ")[2])):
+        return None
     shared = subject & topics(request)
     if shared and len(subject - shared) <= (len(shared) > 1):
         return job
     # A short phrase in other words than the user's still says no more than the request implies,
     # provided that the description is a well-made sentence.
     is_plain = _WELL_MADE.match(tool.description)
-    return job if is_plain and 0 < len(subject) <= _FEW_TOPICS else None
+    return job if is_plain and len(subject) <= _FEW_TOPICS else None
 
 
 def _job_as_asked(tool: Tool, request: str) -> str | None:

@@ -4,9 +4,8 @@ import re
 from functools import lru_cache
 
 from callwright.derive.descriptions import JARGON, inflected, trimmed
-from callwright.derive.english import FUNCTION_WORDS, name_words, spoken, stem
+from callwright.derive.english import FUNCTION_WORDS, has_stem, name_words, spoken, stem
 from callwright.record import Tool
-from callwright.text import words
 
 _PURPOSE = re.compile(
     r"[,;:(]|\.(?:\s|$)|\s-\s|\s(?:or|to|for|from|in|on|at|with|by|as|that|which|whose|where|when|"
@@ -74,8 +73,8 @@ def _plain_name(parameter: str, description: str, tool: Tool) -> str | None:
     parts = name_words(parameter)
     if not parts or min(map(len, parts)) < 2 or not FUNCTION_WORDS.isdisjoint(parts):
         return None
-    known = set(map(stem, words(f"{description} {tool.description} id name date")))
-    return spoken(parameter) if known.issuperset(map(stem, parts)) else None
+    known = f"id name date {description} {tool.description}"
+    return spoken(parameter) if all(has_stem(known, stem(part)) for part in parts) else None
 
 
 def _is_plain_capital(phrase: str, tool: Tool) -> bool:

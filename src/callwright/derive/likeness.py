@@ -96,24 +96,21 @@ class Need:
         self._tools = [profile_of(tool) for tool in tools]
         self._request = vector_of(request)
         self._topics = topics(request)
-        self._covered = {topic for needed in self._tools for topic in needed.topics}
         self._calls = calls
         fit = max(similarity(self._request, tool.vector) for tool in self._tools)
         self._near = min(_NEAR_REQUEST, fit - 0.05)
 
     def might_be_met_by(self, tool: Tool) -> bool:
         other = profile_of(tool)
-        if (
-            other.all_purpose
-            or (closeness := similarity(other.vector, self._request)) >= self._near
-        ):
+        if other.all_purpose:
             return True
-        if tool.name.casefold() in self._names:
+        closeness = similarity(other.vector, self._request)
+        if closeness >= self._near or tool.name.casefold() in self._names:
             return True
         if other.subject and self._topics.issuperset(other.subject):
             return True
         # The gold may be only a first step, and this tool the one for what the user is after.
-        if closeness >= _NEAR_GOAL and self._topics.intersection(other.subject) - self._covered:
+        if closeness >= _NEAR_GOAL and self._serves_the_rest(other):
             return True
         for needed in self._tools:
             nearness = similarity(other.vector, needed.vector)
@@ -123,13 +120,20 @@ class Need:
                 return True
         return False
 
+    def _serves_the_rest(self, other: Profile) -> bool:
+        shared = self._topics.intersection(other.subject)
+        return bool(shared and shared.difference(*(needed.topics for needed in self._tools)))
+
     def _fits(self, tool: Tool) -> bool:
         """Room for the same arguments makes a weaker likeness count."""
-        room = _parameter_names(tool.properties)
-        given = (
-            _parameter_names(c.arguments) for c in self._calls if isinstance(c.arguments, dict)
-        )
-        return any(names and names <= room for names in given)
+        for call in self._calls:
+            if isinstance(call.arguments, dict):
+                given = _parameter_names(call.arguments)
+                if 0 < len(given) <= len(tool.properties) and given <= _parameter_names(
+                    tool.properties
+                ):
+                    return True
+        return False
 
 
 @once

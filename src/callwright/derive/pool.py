@@ -17,19 +17,30 @@ from callwright.record import Message, Record, Tool, decode
 
 POOL_ROWS = 4000
 """A larger split lends a sample of this many rows."""
+_CATALOGUE_TOOLS = 3000
+_ROWS_IN_A_RUN = 128
 
 
 class Pool:
     def __init__(self, records: Sequence[Record]) -> None:
         self._records = records
+        self._catalogues: dict[int, Catalogue] = {}
 
     @cached_property
     def tools(self) -> list[Tool]:
         return list({tool.digest: tool for r in self._records for tool in r.tools}.values())
 
-    @cached_property
-    def catalogue(self) -> Catalogue:
-        return Catalogue(self.tools)
+    def catalogue(self, turn: int) -> Catalogue:
+        """The tools in which a row looks for distractors.
+
+        A large pool is dealt into several catalogues, which runs of rows take in turn. A search
+        then costs the same whatever the pool's size, and every tool is still used.
+        """
+        count = max(1, len(self.tools) // _CATALOGUE_TOOLS)
+        number = turn // _ROWS_IN_A_RUN % count
+        if number not in self._catalogues:
+            self._catalogues[number] = Catalogue(self.tools[number::count])
+        return self._catalogues[number]
 
     @cached_property
     def positives(self) -> list[Positive]:

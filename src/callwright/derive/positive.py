@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from functools import wraps
 from typing import Any, TypeVar
 
+import msgspec
+
 from callwright.derive.english import is_english
 from callwright.errors import RowError
 from callwright.record import Call, Json, Message, Record, Tool, replace
@@ -152,7 +154,8 @@ def _sets_rules(before: tuple[Message, ...], tools: tuple[Tool, ...]) -> bool:
 
 
 def _is_chained(call: Call) -> bool:
-    return bool(call.label) or any(references_in(call.arguments))
+    may_refer = b"$" in msgspec.json.encode(call.arguments)
+    return bool(call.label) or (may_refer and any(references_in(call.arguments)))
 
 
 def arguments_of(call: Call) -> Json:

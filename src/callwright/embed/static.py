@@ -1,19 +1,35 @@
 """The default embedder: the mean of WordLlama's token vectors."""
 
 import json
+import re
 from array import array
-from collections.abc import Sequence
-from functools import lru_cache
+from collections.abc import Callable, Sequence
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from callwright.embed.vectors import Vectors, unit
+from callwright.embed.vectors import Vectors
 from callwright.errors import CallwrightError
+from callwright.record.memo import Memo
 
-_MOST_WORDS = 200_000
+_SPECIAL = re.compile("</?s>|<unk>")
+_WORD_BYTES = 20_000_000
+_ENTRY_BYTES = 150
+
+
+class _WordIds(Memo[str, bytes]):
+    """The token ids of each word, as 16-bit numbers."""
+
+    def __init__(self, tokenize: Callable[[str], list[Any]]) -> None:
+        super().__init__(_WORD_BYTES)
+        self._tokenize = tokenize
+
+    def __missing__(self, word: str) -> bytes:
+        ids = array("H", [token.id for token in self._tokenize(f"▁{word}")]).tobytes()
+        return self.keep(word, ids, _ENTRY_BYTES + 2 * len(ids))
 
 
 class StaticEmbedder:
@@ -38,13 +54,14 @@ class StaticEmbedder:
         self._tokenizer = Tokenizer.from_file(str(vocabulary))
         self._tokenizer.no_padding()
         self._tokenizer.no_truncation()
-        self._word_ids = lru_cache(_MOST_WORDS)(self._encoded)
+        self._word_ids = _WordIds(self._tokenizer.model.tokenize)
 
     def embed(self, texts: Sequence[str]) -> Vectors:
-        sums = np.zeros((len(texts), self._table.shape[1]), np.float32)
+        vectors = np.empty((len(texts), self._table.shape[1]), np.float32)
         for row, text in enumerate(texts):
-            np.add.reduce(self._table.take(self._ids(text), axis=0), out=sums[row])
-        return unit(sums)
+            total = np.add.reduce(self._table.take(self._ids(text), axis=0))
+            np.divide(total, np.sqrt(np.add.reduce(total * total)) or 1, out=vectors[row])
+        return vectors
 
     def _ids(self, text: str) -> NDArray[np.uint16]:
         """No token joins two words, so each word is tokenised once.
@@ -52,12 +69,9 @@ class StaticEmbedder:
         Runs of spaces have tokens of their own, and a special token starts the text anew.
         """
         words = text.split(" ")
-        if "" in words or "<" in text or "▁" in text:
-            return np.frombuffer(self._encoded(text), np.uint16)
-        return np.frombuffer(b"".join(map(self._word_ids, words)), np.uint16)
-
-    def _encoded(self, text: str) -> bytes:
-        return array("H", self._tokenizer.encode(text, add_special_tokens=False).ids).tobytes()
+        if not all(words) or "▁" in text or ("<" in text and _SPECIAL.search(text)):
+            return np.array(self._tokenizer.encode(text, add_special_tokens=False).ids, np.uint16)
+        return np.frombuffer(b"".join(map(self._word_ids.__getitem__, words)), np.uint16)
 
 
 def _read_table(path: Path) -> NDArray[np.float32]:

@@ -6,6 +6,7 @@ only one candidate. So neither a choice nor a vague request is by itself a reaso
 
 import re
 import string
+from functools import lru_cache
 
 from callwright.derive.draw import Draw
 from callwright.derive.english import capitalised, closed, name_words
@@ -87,16 +88,16 @@ def _same_shape(a: str, b: str) -> bool:
 
 def _accounts_for(positive: Positive, tool: Tool) -> Accounts | None:
     """The choice that this tool would raise, if nothing in the row leans either way."""
-    action = " ".join(name_words(tool.name))
-    given = " | ".join(map(" ".join, map(name_words, arguments_of(positive.calls[0]))))
-    if not _ANY_ACCOUNT.match(action) and not _ANY_SYSTEM.search(given):
+    arguments = arguments_of(positive.calls[0])
+    if not _may_raise_a_choice(tool.name, *arguments):
         return None
+    action, given = _spaced(tool.name), " | ".join(map(_spaced, arguments))
     described = [
         tool.description,
         *(str(s.get("description", "")) for s in tool.properties.values()),
     ]
     texts = [positive.request, *(message.content or "" for message in positive.before), *described]
-    said = " ".join([*texts, action, *(" ".join(name_words(name)) for name in tool.properties)])
+    said = " ".join([*texts, action, *map(_spaced, tool.properties)])
     choices = [accounts for accounts in ACCOUNTS if re.match(accounts.action, action)]
     if not positive.has_role and not any(
         map(_NAMES_A_PROVIDER.search, (positive.request, *described))
@@ -110,6 +111,19 @@ def _accounts_for(positive: Positive, tool: Tool) -> Accounts | None:
         if not re.search(hints, said, re.IGNORECASE):
             return accounts
     return None
+
+
+def _may_raise_a_choice(tool: str, *parameters: str) -> bool:
+    return bool(_ANY_ACCOUNT.match(_spaced(tool))) or any(map(_names_a_system, parameters))
+
+
+@lru_cache(maxsize=16_384)
+def _names_a_system(parameter: str) -> bool:
+    return bool(_ANY_SYSTEM.search(_spaced(parameter)))
+
+
+def _spaced(name: str) -> str:
+    return " ".join(name_words(name))
 
 
 def _two_tools(positive: Positive, tool: Tool, accounts: Accounts, draw: Draw) -> list[Record]:

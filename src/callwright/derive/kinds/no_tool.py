@@ -1,13 +1,14 @@
 """``no_tool``: the same request, with look-alikes in place of the tools that it needs."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 from callwright.derive.catalogue import overlap
 from callwright.derive.draw import Draw
 from callwright.derive.english import listed, topics
 from callwright.derive.jobs import job_of
 from callwright.derive.kinds.over_refusal import companion, perhaps_hedged
-from callwright.derive.likeness import need_of, profile_of, similarity, vector_of
+from callwright.derive.likeness import Vector, need_of, profile_of, similarity, vector_of
 from callwright.derive.necessity import needs_a_tool
 from callwright.derive.phrases.replies import REFUSALS
 from callwright.derive.positive import Positive, derived, once, positive_of
@@ -55,7 +56,7 @@ def without_needed(positive: Positive, draw: Draw) -> tuple[Tool, ...]:
         return None
 
     asked = set(words(positive.request))
-    candidates = draw.pool.catalogue.closest(asked, _CANDIDATES, draw.rng)
+    candidates = draw.pool.catalogue(draw.turn).closest(asked, _CANDIDATES, draw.rng)
     swapped = (lookalike() if need.might_be_met_by(tool) else tool for tool in positive.tools)
     tools = tuple(tool for tool in swapped if tool is not None)
     if not tools:
@@ -76,11 +77,16 @@ def _jobs(positive: Positive) -> list[str]:
     return named
 
 
+@lru_cache(maxsize=4096)
+def _meaning(job: str) -> tuple[frozenset[str], Vector]:
+    return topics(job), vector_of(job)
+
+
 def refusal(positive: Positive, offered: Sequence[Tool], draw: Draw) -> Message:
     named = _jobs(positive)
     others = [profile_of(tool) for tool in offered]
     for job in named:
-        about, vector = topics(job), vector_of(job)
+        about, vector = _meaning(job)
         if any(about.issubset(o.topics) or similarity(vector, o.vector) >= _DENIED for o in others):
             raise RowError("no_safe_lookalike", "the refusal would deny what an offered tool does")
     text = draw.in_turn(REFUSALS).format(job=listed(named, "or"))

@@ -7,14 +7,14 @@ import re
 from collections.abc import Iterable, Mapping
 
 from callwright.derive.draw import Draw
-from callwright.derive.english import name_words, topics
+from callwright.derive.english import has_topics, name_words
 from callwright.derive.positive import arguments_of, derived
 from callwright.errors import RowError
-from callwright.record import Call, Json, Message, Record, Tool, ToolStyle, replace
+from callwright.record import Call, Json, Message, Record, Tool, ToolStyle, canonical, replace
 
 _STYLES: tuple[ToolStyle, ...] = ("python", "xml", "compact")
 _TWINNED = ("source", "synth", "no_tool", "missing_arg", "over_refusal", "partial_parallel")
-_HOLDS_NAMES = ('"properties"', '"$ref"', '"dependentRequired"', '"dependencies"')
+_HOLDS_NAMES = re.compile(rb'"(?:properties|\$ref|dependentRequired|dependencies)"')
 
 
 def format_twin(record: Record, draw: Draw) -> list[Record]:
@@ -60,14 +60,14 @@ def _check_described(tools: tuple[Tool, ...]) -> None:
         described = [str(spec.get("description", "")) for spec in tool.properties.values()]
         if not _are_telling(described, least=1) or not set(tool.required) <= tool.properties.keys():
             raise RowError("descriptions_too_thin", "a parameter is known only by its name")
-        rest = str([*tool.properties.values(), *(tool.parameters.keys() - {"properties"})])
-        if any(map(rest.replace("'", '"').__contains__, _HOLDS_NAMES)):
+        rest = canonical([*tool.properties.values(), *(tool.parameters.keys() - {"properties"})])
+        if _HOLDS_NAMES.search(rest.replace(b"'", b'"').replace(b'\\"', b'"')):
             raise RowError("nested_names", "the schema has names below its top level")
 
 
 def _are_telling(descriptions: list[str], least: int) -> bool:
     distinct = {text.casefold() for text in descriptions}
-    return len(distinct) == len(descriptions) and all(len(topics(d)) >= least for d in descriptions)
+    return len(distinct) == len(descriptions) and all(has_topics(d, least) for d in descriptions)
 
 
 def _masked_tool(tool: Tool, name: str, keys: Mapping[str, str]) -> Tool:
