@@ -292,8 +292,8 @@ def _names_for(file: File) -> list[str]:
     place = Path(file.label) if remote.origin_of(file.path) else file.path.absolute()
     folders = place.parent.parts[1:]
     longer = ["/".join([*folders[-n:], short]) for n in range(1, len(folders) + 1)]
-    names = [short, *longer, file.path.name, file.label]
-    return [os.fsencode(name).decode(errors="backslashreplace") for name in names]
+    names = [short, *longer, file.path.name]
+    return [*(os.fsencode(name).decode(errors="backslashreplace") for name in names), file.label]
 
 
 def _note(what: str, files: list[File]) -> None:

@@ -24,6 +24,8 @@ from callwright.version import __version__
 _ADDRESS = re.compile(r"(?P<host>[\w.-]+|\[[0-9a-fA-F:]+\]):(?P<port>\d{1,5})")
 _NO_REPORTS = {"RAY_USAGE_STATS_ENABLED": "0"}
 _LOOPBACK_ONLY = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "AWS_EC2_METADATA_DISABLED": "true"}
+# By default Ray's workers give way to every other process on the machine.
+_AS_LOCAL_WORKERS = {"RAY_worker_niceness": "0"}
 _TASKS_PER_CPU = 4
 # Rows stay on disk, so Ray's default of a third of the memory would lie unused.
 _STORE_BYTES = 512 << 20
@@ -126,7 +128,7 @@ class RayPool:
         self._setting = self._setting._replace(home=str(Path.home()))
         self._undo.callback(self._ray.shutdown)
         home = dict.fromkeys(("HOME", "USERPROFILE"), str(self._private))
-        with _environment(home | _from_the_real_home()):
+        with _environment(home | _AS_LOCAL_WORKERS | _from_the_real_home()):
             self._ray.init(
                 address="local",
                 include_dashboard=False,

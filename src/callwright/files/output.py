@@ -2,7 +2,6 @@
 
 import glob
 import gzip
-import io
 import os
 import shutil
 import sys
@@ -22,6 +21,7 @@ from callwright.files.locks import LockedError, locked
 from callwright.files.paths import PathLike, stem
 from callwright.files.scratch import copies_folder, is_own, needing_room
 from callwright.files.scratch import scratch as scratch
+from callwright.files.streams import codec
 
 STDOUT = "-"
 
@@ -216,10 +216,9 @@ def _packing(file: IO[bytes], suffix: str) -> AbstractContextManager[IO[bytes]]:
     if suffix == ".gz":
         return cast(IO[bytes], gzip.GzipFile("", "wb", 6, file, mtime=0))
     if suffix in (".zst", ".zstd"):
-        import zstandard
-
-        writer = zstandard.ZstdCompressor(write_checksum=True).stream_writer(file, closefd=False)
-        return io.BufferedWriter(cast(io.RawIOBase, writer))  # which adds writelines
+        zstd = codec("zstd")
+        checked = {zstd.CompressionParameter.checksum_flag: 1}
+        return cast(IO[bytes], zstd.open(file, "wb", options=checked))
     if suffix in (".bz2", ".xz"):
         return cast(
             IO[bytes], import_module("bz2" if suffix == ".bz2" else "lzma").open(file, "wb")

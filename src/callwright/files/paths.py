@@ -11,7 +11,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import IO
 
-from callwright.errors import CallwrightError
+from callwright.errors import CallwrightError, explain
 from callwright.files import hub, remote
 from callwright.files.scratch import copies_folder
 
@@ -79,7 +79,8 @@ def list_files(given: str) -> Listing:
         listing = _from_glob(given, path)
     if not listing.files:
         raise CallwrightError(
-            f"{given}: this folder holds no data files ({', '.join(_DATA_SUFFIXES)})."
+            f"{given}: this folder holds no data files ({', '.join(_DATA_SUFFIXES)}). "
+            "Name a file in it, or another folder."
         )
     return listing
 
@@ -108,7 +109,7 @@ def _label(path: Path) -> str:
 
 def _from_folder(folder: Path) -> Listing:
     def fail(error: OSError) -> None:
-        raise CallwrightError(f"{error.filename}: cannot be read ({error.strerror}).")
+        raise CallwrightError(explain(error))
 
     paths, seen = [], set()
     for parent, folders, names in os.walk(folder, onerror=fail, followlinks=True):
@@ -172,7 +173,9 @@ def _regular(path: Path) -> Path:
 @lru_cache(maxsize=1)
 def _stdin_copy(stdin: IO[str] | None, folder: Path) -> Path:
     if stdin is None or stdin.isatty():
-        raise CallwrightError("- reads standard input, but nothing is piped in.")
+        raise CallwrightError(
+            "- reads standard input, but nothing is piped in. Pipe rows in, or name a file."
+        )
     return _copy(stdin.buffer, folder, "stdin")  # type: ignore[attr-defined]
 
 

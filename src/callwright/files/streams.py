@@ -1,21 +1,26 @@
 """A file's text as blocks of UTF-8, whatever its compression, encoding and line ends."""
 
 import codecs
+import sys
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from importlib import import_module
 from io import BufferedReader
 from itertools import chain
+from types import ModuleType
 
 from callwright.errors import RowError
 from callwright.files.limits import CHUNK_BYTES
 
 BOM = codecs.BOM_UTF8
 
-_STANDARD_CODECS = {b"\x1f\x8b": "gzip", b"BZh": "bz2", b"\xfd7zXZ\x00": "lzma"}
-_ZSTD_MAGIC = (b"\x28\xb5\x2f\xfd", b"\x50\x2a\x4d\x18")  # a frame, or pzstd's skippable one
-# zstandard cannot cap its output, so the input is capped: this much unpacks to 16 MiB at most.
-_ZSTD_STEP = 512
+_CODECS = {
+    b"\x1f\x8b": "gzip",
+    b"BZh": "bz2",
+    b"\xfd7zXZ\x00": "lzma",
+    b"\x28\xb5\x2f\xfd": "zstd",
+    b"\x50\x2a\x4d\x18": "zstd",  # pzstd starts with a skippable frame
+}
 _WIDE_ENCODINGS = ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be")
 
 
@@ -48,13 +53,10 @@ class Text:
 
     def _unpacked(self, file: BufferedReader) -> Iterator[bytes]:
         magic = file.peek(8)
-        if magic.startswith(_ZSTD_MAGIC):
-            self.offset = None
-            return _zstd(file)
-        for start, module in _STANDARD_CODECS.items():
+        for start, name in _CODECS.items():
             if magic.startswith(start):
                 self.offset = None
-                return _standard(import_module(module).open(file).read1, module)
+                return _unpack(file, name)
         return iter(lambda: file.read(CHUNK_BYTES), b"")
 
     def _filled(self, pieces: Iterator[bytes]) -> Iterator[bytes]:
@@ -73,32 +75,24 @@ class Text:
             yield b"".join(held)
 
 
-def _standard(read: Callable[[int], bytes], module: str) -> Iterator[bytes]:
-    own_error = getattr(import_module(module), "LZMAError", zlib.error)
+def codec(name: str) -> ModuleType:
+    """The module for a kind of compression. Python has its own for zstd from 3.14."""
+    if name == "zstd":
+        name = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
+    return import_module(name)
+
+
+def _unpack(file: BufferedReader, name: str) -> Iterator[bytes]:
+    module = codec(name)
+    own_error = getattr(module, "LZMAError", getattr(module, "ZstdError", zlib.error))
+    read = module.open(file).read1
     try:
         while piece := read(CHUNK_BYTES):
             yield piece
     except EOFError:
-        raise _cut_off(module) from None
+        raise _cut_off(name) from None
     except (OSError, own_error) as error:
-        raise _corrupt(module, error) from None
-
-
-def _zstd(file: BufferedReader) -> Iterator[bytes]:
-    import zstandard
-
-    frame = None
-    data = file.read(_ZSTD_STEP)
-    while data:
-        frame = frame or zstandard.ZstdDecompressor().decompressobj()
-        try:
-            yield frame.decompress(data)
-        except zstandard.ZstdError as error:
-            raise _corrupt("zstd", error) from None
-        data, frame = (frame.unused_data, None) if frame.eof else (b"", frame)
-        data = data or file.read(_ZSTD_STEP)
-    if frame is not None:
-        raise _cut_off("zstd")
+        raise _corrupt(name, error) from None
 
 
 def _cut_off(codec: str) -> RowError:
