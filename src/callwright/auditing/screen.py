@@ -35,5 +35,5 @@ def errors_in(record: Record) -> list[Finding]:
 
     That is every error, and the few warnings that ``build`` also rejects, such as nothing to learn.
     """
-    entry = Entry(record, record.origin.source, record.origin.line)
-    return [finding(entry, hit) for hit in _checker(False).hits(record)]
+    origin, hits = record.origin, _checker(False).hits(record)
+    return [finding(Entry(record, origin.source, origin.line), hit) for hit in hits] if hits else []

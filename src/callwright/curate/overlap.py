@@ -169,16 +169,17 @@ def _screen(
             remove(row, probe, "exact", 1.0)
     for turn, probe, score in benchmark.runs.matches(texts, settings.threshold):
         remove(turns[turn][0], probe, "ngram", score)
-    # The embedding of a turn that is mostly the benchmark's preamble says nothing of its question.
-    stock = benchmark.runs.mostly_stock(texts)
-    left = [
-        turn for turn, skip in zip(turns, stock, strict=True) if not (skip or turn[0] in removals)
-    ]
+    left = [turn for turn, (row, _) in enumerate(turns) if row not in removals]
     if benchmark.vectors is not None and left:
         embedder = load_embedder(settings.embedder, settings.embedder_url)
-        probes, cosines = benchmark.vectors.nearest(embedder.embed([text for _, text in left]))
-        for (row, raw), probe, cosine in zip(left, probes.tolist(), cosines.tolist(), strict=True):
-            close = cosine >= settings.semantic_threshold - ROUNDING
-            if close and credible(embedder, raw, benchmark.rows[probe][2]):
+        probes, cosines = benchmark.vectors.nearest(embedder.embed([turns[i][1] for i in left]))
+        least = settings.semantic_threshold - ROUNDING
+        found = zip(left, probes.tolist(), cosines.tolist(), strict=True)
+        close = [(turn, probe, cosine) for turn, probe, cosine in found if cosine >= least]
+        # The embedding of a turn that is mostly the benchmark's preamble says nothing of the rest.
+        stock = benchmark.runs.mostly_stock([texts[turn] for turn, _, _ in close])
+        for (turn, probe, cosine), skip in zip(close, stock, strict=True):
+            row, raw = turns[turn]
+            if not skip and credible(embedder, raw, benchmark.rows[probe][2]):
                 remove(row, probe, "embedding", cosine)
     return set_aside(part, removals, STAGE, path)

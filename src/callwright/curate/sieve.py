@@ -30,13 +30,14 @@ class SieveResult:
 def write_sieved(
     step: str,
     before: Sequence[Part],
-    after: Sequence[Remainder | Part],
+    after: Sequence[Remainder],
     out: IO[bytes],
     rejects: Path | str,
     inputs: Sequence[Path],
 ) -> SieveResult:
     for left in after:
         left.copy_to(out)
+        left.whole.path.unlink()  # so that the disk need not hold the set twice
     paths = [part.rejects_path for part in before] + [left.rejects_path for left in after]
     kept = keep_rejects(paths, rejects, inputs)
     rejected, kinds = count_rejects(before), kind_counts(before, after)

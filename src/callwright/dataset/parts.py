@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import IO, Generic, Protocol, TypeVar
+from typing import Generic, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -83,9 +83,6 @@ class Part:
                 raw.seek(offsets[row])
                 lines.append(raw.read(offsets[row + 1] - offsets[row]))
         return lines
-
-    def copy_to(self, out: IO[bytes]) -> None:
-        out.write(self.path.read_bytes())
 
     def records(self) -> list[Record]:
         return list(map(decode, self.encoded()))

@@ -10,11 +10,10 @@ import msgspec
 from msgspec import UNSET, Raw, Struct, UnsetType
 
 from callwright.errors import RowError
-from callwright.files.limits import is_too_deep
 from callwright.formats.base import Context
 from callwright.formats.markup import lift
 from callwright.formats.values import DEEPEST_VALUE, maybe_json
-from callwright.record import VERSION_KEY, Call, Message, Record, Role, decode
+from callwright.record import VERSION_KEY, Call, Message, Record, Role, decode, nesting
 from callwright.schema.tools import wrapped_tools
 
 _RECORD_OPENS = f'{{"{VERSION_KEY}":'.encode()
@@ -105,16 +104,16 @@ def _message(turn: _Turn) -> Message | None:
 
 def nests_too_deep(record: Record) -> bool:
     """Whether the record's line could pass the limit on a row's nesting."""
+    for tool in record.tools:
+        if tool.depth > DEEPEST_VALUE:
+            return True
     values: list[Any] = [record.meta, record.final_answer or None]
     messages = record.messages + record.mistake.messages if record.mistake else record.messages
     for message in messages:
         for call in message.tool_calls:
             values += (call.arguments, call.accepts)
-    for tool in record.tools:
-        if tool.depth > DEEPEST_VALUE:
-            return True
     if world := record.environment:
         values += (world.setup, world.goal)
     if record.bench:
         values.append(record.bench.details)
-    return is_too_deep(values, DEEPEST_VALUE + 1)
+    return nesting(*values) > DEEPEST_VALUE

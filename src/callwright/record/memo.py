@@ -1,12 +1,22 @@
 """A bounded cache that stays useful when there is more to remember than it can hold."""
 
+import os
 from collections import deque
 from typing import TypeVar
 
 K = TypeVar("K")
 V = TypeVar("V")
 
+POOL_SIZE = "CALLWRIGHT_POOL_SIZE"
+"""The environment variable by which a worker knows how many share its machine."""
+
 _OFFERS_PER_ADMISSION = 32
+
+
+def share(room: int) -> int:
+    """This process's part of the room that all workers have together. It is at most half."""
+    size = os.environ.get(POOL_SIZE, "")
+    return room // max(2, int(size) if size.isdecimal() else 1)
 
 
 class Memo(dict[K, V]):

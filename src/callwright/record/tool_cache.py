@@ -7,12 +7,12 @@ import msgspec
 from msgspec import Raw, Struct
 from xxhash import xxh3_128_digest as text_key
 
-from callwright.record.memo import Memo
+from callwright.record.memo import Memo, share
 from callwright.record.model import Json, Tool
 
 __all__ = ["TOOL_BYTES", "ToolCache", "stored_tools", "text_key"]
 
-TOOL_BYTES = 24 << 20
+TOOL_BYTES = share(48 << 20)
 """How much JSON a cache of whole tools stands for. The tools take about five times as much."""
 _KNOWN_TOOLS = 500_000  # about 250 bytes each
 

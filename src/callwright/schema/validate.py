@@ -10,7 +10,7 @@ import jsonschema_rs
 import msgspec
 
 from callwright.record import Json, Tool
-from callwright.record.memo import Memo
+from callwright.record.memo import Memo, share
 from callwright.schema.expansion import MOST_STEPS, MOST_SUBSCHEMAS, Circular, Expansion
 from callwright.schema.references import Steps
 
@@ -22,7 +22,7 @@ on the work was hit."""
 
 BACKTRACK_LIMIT = 10_000
 MOST_PROBLEMS = 100
-_VALIDATOR_BYTES = 200 << 20
+_VALIDATOR_BYTES = share(400 << 20)
 _LEAST_VALIDATOR = 3000
 _VALIDATOR_BYTES_PER_BYTE = 8
 _SHOWN_CHARS = 80

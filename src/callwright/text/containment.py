@@ -35,22 +35,26 @@ class RunIndex:
 
     size: int
     runs: Shingles
+    telling: NDArray[np.bool_]
+    """Whether each of ``runs`` has a word that is not filler."""
     stock: NDArray[np.uint64]
     counts: NDArray[np.int64]
 
     @classmethod
     def of(cls, texts: Sequence[Sequence[str]], size: int) -> Self:
-        runs = shingles(texts, size).distinct()
+        runs = shingles(texts, size)
+        filler = runs.hashes[_is_filler(texts, runs, size)]
+        runs = runs.distinct()
         hashes, owners = np.unique(runs.hashes, return_counts=True)
         stock = owners > min(_MOST_OWNERS, max(3, len(texts) / 2))
         runs = runs.where(np.repeat(~stock, owners))
         counts = np.bincount(runs.owners, minlength=len(texts))
-        return cls(size, runs, hashes[stock], counts)
+        return cls(size, runs, ~np.isin(runs.hashes, filler), hashes[stock], counts)
 
     def mostly_stock(self, texts: Sequence[Sequence[str]]) -> NDArray[np.bool_]:
         """Whether each text is, for the most part, a preamble that much of the collection has."""
         runs = shingles(texts, self.size)
-        stock = np.bincount(runs.owners[np.isin(runs.hashes, self.stock)], minlength=len(texts))
+        stock = np.bincount(runs.owners[self._is_stock(runs)], minlength=len(texts))
         return (stock >= _PREAMBLE_RUNS) & (
             2 * stock > np.bincount(runs.owners, minlength=len(texts))
         )
@@ -61,16 +65,14 @@ class RunIndex:
         The score is the share of the shorter text's runs that both have. Texts that share little
         but filler, such as "can you find me a list of", do not match whatever their score.
         """
-        runs = shingles(texts, self.size)
-        filler = runs.hashes[_is_filler(texts, runs, self.size)]
-        runs = runs.distinct()
-        runs = runs.where(~np.isin(runs.hashes, self.stock))
+        runs = shingles(texts, self.size).distinct()
+        runs = runs.where(~self._is_stock(runs))
         starts = np.searchsorted(self.runs.hashes, runs.hashes)
         hits = np.searchsorted(self.runs.hashes, runs.hashes, side="right") - starts
         places = np.repeat(starts - np.cumsum(hits) + hits, hits) + np.arange(hits.sum())
         codes = np.repeat(runs.owners, hits) * len(self.counts) + self.runs.owners[places]
         codes, pairs, shared = np.unique(codes, return_inverse=True, return_counts=True)
-        telling = np.bincount(pairs, np.repeat(~np.isin(runs.hashes, filler), hits))
+        telling = np.bincount(pairs, self.telling[places])
         asked, found = np.divmod(codes, len(self.counts))
         scores = shared / np.minimum(np.bincount(runs.owners)[asked], self.counts[found])
         good = np.flatnonzero(
@@ -79,6 +81,11 @@ class RunIndex:
         good = good[np.lexsort((-shared[good], -scores[good], asked[good]))]
         best = good[np.diff(asked[good], prepend=-1) > 0]
         return [(int(asked[i]), int(found[i]), float(scores[i])) for i in best]
+
+    def _is_stock(self, runs: Shingles) -> NDArray[np.bool_]:
+        # np.isin would sort the runs, and the stock is sorted already.
+        before = np.searchsorted(self.stock, runs.hashes)
+        return np.asarray(before < np.searchsorted(self.stock, runs.hashes, side="right"))
 
 
 def _is_filler(texts: Sequence[Sequence[str]], runs: Shingles, size: int) -> NDArray[np.bool_]:

@@ -22,8 +22,11 @@ class Shingles(NamedTuple):
 
     def distinct(self) -> "Shingles":
         """Each run once per text, ordered by hash."""
-        order = np.argsort(self.hashes, kind="stable")
-        hashes, owners = self.hashes[order], self.owners[order]
+        order = np.argsort(self.hashes)  # several times as fast as a stable sort
+        hashes = self.hashes[order]
+        ranks = np.cumsum(np.diff(hashes, prepend=hashes[:1]) != 0)
+        texts = int(self.owners.max(initial=0)) + 1
+        owners = np.sort(ranks * texts + self.owners[order]) % texts
         new = np.ones(len(order), bool)
         new[1:] = (hashes[1:] != hashes[:-1]) | (owners[1:] != owners[:-1])
         return Shingles(hashes[new], owners[new])
