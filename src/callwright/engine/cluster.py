@@ -7,6 +7,7 @@ import secrets
 import signal
 import site
 import socket
+import sys
 import threading
 import warnings
 from collections.abc import Callable, Iterator
@@ -100,6 +101,7 @@ class RayPool:
         progress.announce("starting Ray")
         if not self._ray.is_initialized():
             self._undo.enter_context(_environment(_NO_REPORTS))
+            self._keep_off_stdout()
             start = self._start_here if self._address == "local" else self._connect
             try:
                 with _own_signals(), warnings.catch_warnings(action="ignore"):
@@ -116,9 +118,18 @@ class RayPool:
         from ray._private import ray_constants
 
         self._undo.enter_context(_environment(_LOOPBACK_ONLY))
-        # Ray read that switch when it was imported.
-        was, ray_constants.ENABLE_RAY_CLUSTER = ray_constants.ENABLE_RAY_CLUSTER, False
-        self._undo.callback(setattr, ray_constants, "ENABLE_RAY_CLUSTER", was)
+        self._set(ray_constants, "ENABLE_RAY_CLUSTER", False)  # read when Ray was imported
+
+    def _keep_off_stdout(self) -> None:
+        """Ray prints its news, such as a worker's death, among our rows, and has no setting."""
+        from ray._private import worker
+
+        show = worker.print_worker_logs
+        self._set(worker, "print_worker_logs", lambda data, _, *rest: show(data, sys.stderr, *rest))
+
+    def _set(self, module: object, name: str, value: object) -> None:
+        self._undo.callback(setattr, module, name, getattr(module, name))
+        setattr(module, name, value)
 
     def _start_here(self, **options: Any) -> None:
         self._stay_on_loopback()
