@@ -1,5 +1,6 @@
 import json
 import re
+from importlib.util import find_spec
 
 from doc_commands import run_page
 from support import ROOT, read_jsonl
@@ -30,6 +31,7 @@ def test_the_guide_runs(tmp_path, monkeypatch):
 def test_the_contributors_guide_names_files_and_modules_that_exist():
     page = (ROOT / "CONTRIBUTING.md").read_text("utf-8")
     paths = re.findall(r"\b(?:src|tests|docs)/[\w/.]*[\w/]", page)
-    paths += [f"src/{m.replace('.', '/')}.py" for m in re.findall(r"python -m ([\w.]+)", page)]
-    assert len(paths) > 20
+    modules = re.findall(r"python -m ([\w.]+)", page)
+    assert modules and all(map(find_spec, modules))
+    assert len(paths) > 15
     assert [path for path in paths if "NAME" not in path and not (ROOT / path).exists()] == []

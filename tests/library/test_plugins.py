@@ -1,6 +1,7 @@
 import json
 import textwrap
 import threading
+import tomllib
 
 import pytest
 from doc_commands import SAMPLE
@@ -95,6 +96,14 @@ def test_a_recipes_plugin_shapes_the_build_on_any_number_of_workers(tmp_path):
     assert "| signed |" in (tmp_path / "one/README.md").read_text("utf-8")
     assert "The request is signed" in (tmp_path / "one/report.html").read_text("utf-8")
     assert callwright.audit(SAMPLE).counts.keys().isdisjoint({"HOUSE001"})
+
+
+def test_init_names_the_plugins_whose_kinds_it_lists(cli, rows, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    plugin(tmp_path / "house.py")
+    assert cli("init", rows, "--plugin", "house.py", "-o", "sets/r.toml").status == 0
+    recipe = tomllib.loads((tmp_path / "sets/r.toml").read_text("utf-8"))
+    assert (recipe["plugins"], recipe["shares"]["signed"]) == (["../house.py"], 0.01)
 
 
 def test_a_local_function_reaches_the_workers(tmp_path):

@@ -120,6 +120,7 @@ def test_the_published_recipe_names_no_folder_or_server_of_the_maker(made, tmp_p
     paths = ["/secret/a/x.jsonl", "C:\\secret\\b\\x.jsonl", "~/secret/c/*.json", "../secret/d"]
     synth = {"path": "made", "synth": {"base_url": "http://secret/v1"}}
     stats["recipe"]["sources"] = [{"path": p} for p in (*paths, "e/f", "hf://o/n@v1")] + [synth]
+    stats["recipe"]["exclude"] = ["https://me:secret@bucket/b?key=secret", "file:///secret/g"]
     stats["recipe"]["dedup"] |= {"embedder": "org/model", "embedder_url": "http://secret/v1"}
     stats["inputs"] = [stats["inputs"][0] | {"file": f} for f in ("../secret/d/e/1.json", paths[1])]
     (out / "stats.json").write_text(json.dumps(stats), "utf-8")
@@ -127,6 +128,7 @@ def test_the_published_recipe_names_no_folder_or_server_of_the_maker(made, tmp_p
     card = (tmp_path / "hub/README.md").read_text("utf-8")
     assert "secret" not in card and "| d/e/1.json |" in card and "| b/x.jsonl |" in card
     recipe = tomllib.loads((tmp_path / "hub/recipe.toml").read_text("utf-8"))
+    assert recipe["exclude"] == ["https://bucket/b", "g"]
     assert [source["path"] for source in recipe["sources"]] == [
         *("x.jsonl", "b/x.jsonl", "c/*.json", "d", "e/f", "hf://o/n@v1", "made/records.jsonl")
     ]
@@ -156,6 +158,7 @@ def test_a_dataset_of_the_other_visibility_gets_nothing(folder, hub, cli, privat
     assert (hub.files, hub.blobs, hub.private) == ({}, {}, private)
 
 
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")  # the hub client's own
 def test_a_public_dataset_is_made_only_on_request(folder, hub, cli):
     ran = cli("push", folder, "acme/shop", "--public")
     assert ran.status == 0 and hub.private is False and ran.err.startswith("Pushed 8 files")

@@ -20,7 +20,7 @@ def located(source: str) -> str:
 def imported(source: str) -> ModuleType | None:
     """The file or module, or None if no module has that name. A file runs again once it changes."""
     if source.endswith(".py") and not Path(source).is_file():
-        raise CallwrightError(f"there is no file {source}")
+        raise CallwrightError(f"there is no file {source}. Check the path.")
     try:
         if source.endswith(".py"):
             return _run_file(Path(source), Path(source).read_bytes())

@@ -82,7 +82,9 @@ def json_lines(output: PathLike, inputs: Sequence[Path]) -> Iterator[Save]:
 def result_folder(output: PathLike, target: str, inputs: Sequence[Path]) -> Iterator[Path]:
     """A folder for a store to fill. It replaces only an empty one, or one of the same target."""
     if str(output) == STDOUT:
-        raise CallwrightError(f"{target} is a folder of files, so it cannot go to stdout.")
+        raise CallwrightError(
+            f"{target} is a folder of files, so it cannot go to stdout. Name a folder with -o."
+        )
     marker = f".callwright-{target}"
     with whole_folder(output, marker, inputs) as folder:
         (folder / marker).write_bytes(b"1\n")

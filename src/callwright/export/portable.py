@@ -1,12 +1,13 @@
-"""A build's recipe for another machine: it names no folder or server of the one that ran it."""
+"""A build's recipe for another machine: it holds no folder, key or model server of the first."""
 
 import re
 from collections.abc import Callable, Sequence
 
 from callwright.envs import BUILT_IN
+from callwright.files.remote import shown
 from callwright.record import Json
 
-_OUTSIDE = re.compile(r"[/\\~]|[A-Za-z]:[/\\]|\.\.[/\\]")
+_OUTSIDE = re.compile(r"[/\\~]|[A-Za-z]:[/\\]|\.\.[/\\]|file:")
 _GLOB = re.compile(r"[*?\[]")
 
 
@@ -17,7 +18,7 @@ class Portable:
         recipe = recipe | {"plugins": list(plugins) or recipe.get("plugins") or None}
         paths: dict[str, None] = {}
         _with_paths(recipe, lambda path: paths.setdefault(path) or path)
-        self._short: dict[str, str] = {path: path for path in paths if not _OUTSIDE.match(path)}
+        self._short: dict[str, str] = {p: shown(p) for p in paths if not _OUTSIDE.match(p)}
         for path in filter(_OUTSIDE.match, paths):
             self._short[path] = self._unused_end(path)
         self.recipe = _with_paths(recipe, self._short.__getitem__)
@@ -27,7 +28,7 @@ class Portable:
     def file(self, label: str) -> str:
         """Where the recipe now looks for a file that it found under ``label``."""
         if not _OUTSIDE.match(label):
-            return label
+            return shown(label)
         parts = _parts(label)
         for path, short in self._short.items():
             cut, first = len(_parts(path)) - len(_parts(short)), _parts(short)[:1]

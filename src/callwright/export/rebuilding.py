@@ -41,7 +41,12 @@ class Contamination(Struct):
     removed: int
 
 
+class Bench(Struct):
+    digest: str
+
+
 class Excluded(Struct):
+    benches: list[Bench]
     removed: int
 
 
@@ -120,6 +125,14 @@ def _described(stats: Stats, sums: str) -> Build:
     needs += [
         (portable.file(p.name), p.sha256 or "none: a function passed in Python")
         for p in stats.plugins
+    ]
+    benches = zip(
+        portable.recipe.get("exclude", ()),
+        stats.excluded.benches if stats.excluded else (),
+        strict=False,
+    )
+    needs += [
+        (folder, f"none: a bench with the digest {bench.digest}") for folder, bench in benches
     ]
     recipe = "\n".join(_toml(portable.recipe)) + "\n"
     return Build(stats, recipe, list(dict.fromkeys(needs)), portable.code, sums)

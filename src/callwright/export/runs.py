@@ -53,7 +53,9 @@ def run_traces(folder: Path) -> Iterator[Entry | Reject]:
             zip(decode(predictions.read_bytes()), decode(verdicts.read_bytes()), strict=True)
         )
     except (msgspec.DecodeError, ValueError) as error:
-        raise CallwrightError(f"{folder}: the run's files are damaged ({error}).") from None
+        raise CallwrightError(
+            f"{folder}: the run's files are damaged ({error}). Run the same eval again."
+        ) from None
     questions = _questions(run, {str(prediction.get("id")) for prediction, _ in pairs})
     name = folder.resolve().name
     for line, (prediction, verdict) in enumerate(pairs, 1):

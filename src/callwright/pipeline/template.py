@@ -9,6 +9,7 @@ from callwright.errors import CallwrightError
 from callwright.files.output import STDOUT, whole_file
 from callwright.files.paths import Inputs, PathLike, as_list
 from callwright.pipeline.recipe import RECIPE_VERSION, Recipe, SourceSpec
+from callwright.plugins.loading import in_use
 
 _SOURCE = """\
 [[sources]]
@@ -30,7 +31,7 @@ name = "{defaults.name}"
 seed = {defaults.seed}
 pairs = {defaults.pairs}  # preference pairs, as a fraction of the train rows
 environments = {environments}  # add your own: "my_tools.py"
-# plugins = ["house.py"]  # your own rules, formats and kinds
+{plugins}  # your own rules, formats and kinds
 # max_tools = 8  # the most tools that a row offers; the look-alikes are kept
 # exclude = ["bench/"]  # keep out the prompts and held-out tools of a `callwright bench`
 
@@ -77,11 +78,23 @@ def init(inputs: Inputs = (), output: PathLike = "recipe.toml") -> None:
         version=RECIPE_VERSION,
         defaults=defaults,
         environments=json.dumps(defaults.environments),
+        plugins=_plugins_line(path.parent),
         sources="\n".join(_SOURCE.format(path=json.dumps(p, ensure_ascii=False)) for p in given),
         shares="\n".join(f"{setting:<28}# {summary}" for setting, summary in lines),
     )
     with whole_file(output) as file:
         file.write(text.encode())
+
+
+def _plugins_line(folder: Path) -> str:
+    """The shares list the kinds of the plugins in force, so the recipe must name those plugins."""
+    names = [plugin["name"] for plugin in in_use() if plugin["sha256"]]
+    names = [_seen_from(folder, name) if name.endswith(".py") else name for name in names]
+    return (
+        f"plugins = {json.dumps(names, ensure_ascii=False)}"
+        if names
+        else '# plugins = ["house.py"]'
+    )
 
 
 def _seen_from(folder: Path, source: str) -> str:

@@ -88,5 +88,8 @@ def named(given: str | Iterable[str]) -> set[str]:
 def chosen(selected: set[str], ignored: set[str]) -> tuple[str, ...]:
     """The selected codes, or all if none is, less the ignored ones."""
     if not (wanted := (selected or set(RULES)) - ignored):
-        raise CallwrightError("Every selected rule is also ignored, so nothing would be checked.")
+        raise CallwrightError(
+            "Every selected rule is also ignored, so nothing would be checked. "
+            "Change --select or --ignore."
+        )
     return tuple(code for code in RULES if code in wanted)

@@ -64,7 +64,9 @@ def _save(batches: Sequence[Batch], folder: Path, name: str, build: Build | None
                     stack.callback(tables[key].close)
                 tables[key].add(lines)
     if not tables:
-        raise CallwrightError("No row could be read, and a hub dataset cannot be empty.")
+        raise CallwrightError(
+            "No row could be read, and a hub dataset cannot be empty. `callwright audit` shows why."
+        )
     order = sorted(tables, key=lambda key: (key[0], _SPLITS.index(key[1])))
     files = {key: (_path(*key), tables[key].rows) for key in order}
     sources = sum((batch.sources for batch in batches), Counter[tuple[str, str | None]]())
