@@ -1,8 +1,13 @@
 """Randomness drawn from the seed, the step and the row, never from the order of work."""
 
 import random
+from typing import TYPE_CHECKING
 
 import xxhash
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
 
 
 def draw(seed: int, *scope: object) -> int:
@@ -13,3 +18,11 @@ def draw(seed: int, *scope: object) -> int:
 def rng(seed: int, *scope: object) -> random.Random:
     """A generator that depends only on the arguments, as in ``rng(seed, "no_tool", record.id)``."""
     return random.Random(draw(seed, *scope))
+
+
+def lottery(seed: int, step: str, id_hashes: "NDArray[np.uint64]") -> "NDArray[np.uint64]":
+    """A random number for each row, from the seed, the step and the hash of the row's id."""
+    lots = id_hashes ^ draw(seed, step)
+    lots *= 0x9E3779B97F4A7C15
+    lots ^= lots >> 32
+    return lots

@@ -147,7 +147,8 @@ def test_an_ambiguous_row_offers_two_different_things_and_has_a_calling_companio
         else:
             value = str(arguments[about[0]]).removesuffix(".0")
             assert value in turns(row, "system")[0]["content"] and value not in request(row)
-        assert gold(by_id[f"{row['id']}/met"])
+        # Two kinds may make the same companion, and then the first stays.
+        assert gold(by_id.get(f"{row['id']}/met") or by_id[f"{parent['id']}/missing_arg/met"])
 
 
 def test_hedges_appear_on_both_sides(real):

@@ -7,6 +7,7 @@ import pytest
 
 from callwright.curate.prediction import auc, auc_interval, wording_scores
 from callwright.curate.shortcuts import Sample, measure, sample
+from callwright.curate.wording import Texts
 from callwright.record import Call, Message, Record, Tool
 
 
@@ -110,7 +111,7 @@ def test_the_wording_model_agrees_with_scikit_learn():
     theirs = cross_val_predict(
         model, texts, labels, cv=PredefinedSplit(folds), method="decision_function"
     )
-    ours = wording_scores([each.split() for each in texts], labels, folds)
+    ours = wording_scores(Texts.of(texts), labels, folds)
     assert np.abs(ours - theirs).max() < 0.02
     assert 0.6 < auc(ours, labels) == pytest.approx(roc_auc_score(labels, theirs), abs=0.002)
     assert auc(ours.round(1), labels) == pytest.approx(roc_auc_score(labels, ours.round(1)))

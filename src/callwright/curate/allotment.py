@@ -7,7 +7,8 @@ import numpy as np
 
 from callwright.curate.linking import Indexes
 
-TRAIN, VAL, TEST = range(3)
+SPLITS = ("train", "val", "test", "test_novel")
+TRAIN, VAL, TEST, NOVEL = range(4)
 
 _OUTSIZED = 0.02
 

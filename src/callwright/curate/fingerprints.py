@@ -113,7 +113,7 @@ def _from_sakthai(given: str) -> BenchList:
         else:
             seen.update(tool.name for tool in called)
     if not rows:
-        raise CallwrightError(f"{given}: the bench has no rows.")
+        raise CallwrightError(f"{given}: the bench has no rows. Cut it again.")
     held = [tool for tool in flagged.values() if tool.name not in seen]
     return BenchList(version=LIST_VERSION, held_out_tools=listed_tools(held), rows=rows)
 

@@ -49,7 +49,7 @@ def stock_runs(parts: Sequence[Part], engine: Engine) -> Keys:
     """The runs of words that many different requests share: preambles, templates and greetings."""
     stride = max(1, sum(map(len, parts)) // _SAMPLED_ROWS)
     requests = {text for some in engine.map(partial(_sample, stride), parts) for text in some}
-    runs = shingles([words(text) for text in requests], _RUN).distinct()
+    runs = shingles(list(map(words, requests)), _RUN).distinct()
     hashes, counts = np.unique(runs.hashes, return_counts=True)
     most = min(max(_STOCK_ROWS, _STOCK_SHARE * len(requests)), max(3, len(requests) / 2))
     return hashes[counts > most]
@@ -79,6 +79,11 @@ def group_keys(records: Sequence[Record], stock: Keys) -> GroupKeys:
     )
 
 
+def conversation_key(record: Record) -> int:
+    """A hash of what the user says. Rows that share it always share a group."""
+    return _chain(record, [text for text, _ in _user_turns(record)])[-1]
+
+
 def merge_groups(keys: Sequence[GroupKeys]) -> Indexes:
     """For each row of the set, the first row of its group."""
     offsets = np.cumsum([0, *(len(part.ids) for part in keys)])
@@ -97,7 +102,7 @@ def merge_groups(keys: Sequence[GroupKeys]) -> Indexes:
 
 
 def _sample(stride: int, part: Part) -> list[str]:
-    return ["\n".join(glance(line).turns) for line in part.encoded()[::stride]]
+    return ["\n".join(glance(line).turns) for line in part.encoded(range(0, len(part), stride))]
 
 
 def _user_turns(record: Record) -> list[tuple[list[str], bool]]:

@@ -2,8 +2,9 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -11,15 +12,16 @@ from numpy.typing import NDArray
 
 from callwright.curate.linking import Indexes, Keys, components, sharing
 from callwright.record import Tool, digest
+from callwright.record.memo import Memo, share
 from callwright.text import words
 
 _PLACEHOLDER = re.compile(r"func\d+")
 _TELLING_WORDS = 6
-_REMEMBERED_TOOLS = 1 << 17
+_REMEMBERED_TOOLS = 800_000  # about 250 bytes each
 _OVERSHOOT = 3
 _MOST_OF_SET = 0.25
 
-_identities: dict[int, tuple[int, int]] = {}
+_identities = Memo[int, tuple[int, int]](share(_REMEMBERED_TOOLS))
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,6 +33,9 @@ class HeldOut:
 
     def __contains__(self, tool: Tool) -> bool:
         return not self.keys.isdisjoint(identity(tool))
+
+    def any_of(self, tools: Iterable[Tool]) -> bool:
+        return not self.keys.isdisjoint(chain.from_iterable(map(identity, tools)))
 
     def __len__(self) -> int:
         return len(self.names)
@@ -66,10 +71,7 @@ def identity(tool: Tool) -> tuple[int, int]:
         by_nature = by_name
     elif _PLACEHOLDER.fullmatch(name):
         by_name = by_nature
-    if len(_identities) >= _REMEMBERED_TOOLS:
-        _identities.clear()
-    _identities[tool.digest] = by_name, by_nature
-    return by_name, by_nature
+    return _identities.keep(tool.digest, (by_name, by_nature))
 
 
 def choose_held_out(

@@ -1,33 +1,32 @@
 """The split step: train, val and test by group, and a test of tools that training never saw."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from functools import partial
-from itertools import chain, pairwise
+from itertools import groupby
 from pathlib import Path
-from sys import intern
 from typing import NamedTuple
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Struct, msgpack
 
 from callwright import progress
-from callwright.curate.allotment import TEST, TRAIN, VAL, allot
+from callwright.curate.allotment import NOVEL, SPLITS, TEST, VAL, allot
+from callwright.curate.dividing import Plan, divide
 from callwright.curate.grouping import GroupKeys, group_keys, merge_groups, stock_runs
 from callwright.curate.linking import Indexes, Keys
 from callwright.curate.novelty import HeldOut, Needs, choose_held_out, identity
 from callwright.dataset.needs import needed_tools
-from callwright.dataset.parts import Part, write_part
-from callwright.dataset.rejects import Entry
+from callwright.dataset.parts import Part
 from callwright.engine import Engine
 from callwright.errors import CallwrightError
-from callwright.record import replace
 from callwright.seeding import draw
 
-SPLITS = ("train", "val", "test", "test_novel")
-STRIP_STEP = "strip_held_out_tools"
+__all__ = ["DEFAULTS", "SPLITS", "SplitSizes", "Splits", "split_parts"]
 
-_NOVEL = SPLITS.index("test_novel")
+# A part is divided in four, so a large set's parts are joined first, to keep later tasks large.
+_MOST_JOINED = 4
+_PARTS_PER_JOINED = 32
 # The share of test that may need held-out tools; with more, it would stop resembling train.
 _MOST_MIXED = 1 / 3
 
@@ -67,29 +66,21 @@ class Splits:
     stripped_tools: int = 0
     notes: tuple[str, ...] = ()
     """Why a split is empty or far from its share."""
+    conversations: dict[str, Keys] = field(default_factory=dict)
+    """For each split, its rows' ``conversation_key``."""
 
 
 class _Keys(NamedTuple):
     grouping: GroupKeys
-    groups: list[str]
-    kinds: list[str]
-    sources: list[str]
+    groups: bytes
+    """Their names, packed: few are ever needed."""
+    lots: Keys
+    """A random number for each row's group."""
+    labels: list[tuple[str, str]]
+    label_of: Indexes
     needs: Keys
     """A row, the identity of a tool that it needs, and whether it calls it."""
-
-
-class _Plan(NamedTuple):
-    number: int
-    part: Part
-    splits: Indexes
-    groups: list[str]
-
-
-class _Written(NamedTuple):
-    parts: dict[str, Part]
-    regrouped: int
-    stripped: list[int]
-    unseen: set[str]
+    offered: Path
 
 
 def split_parts(
@@ -99,48 +90,82 @@ def split_parts(
     parts = [part for part in parts if len(part)]
     if not parts:
         return Splits({name: [] for name in SPLITS}, HeldOut(), notes=("There are no rows.",))
-    keyed = engine.map(partial(_keys_of, stock_runs(parts, engine)), parts)
+    folder.mkdir(parents=True, exist_ok=True)
+    keyed = engine.map(partial(_keys_of, folder, seed, stock_runs(parts, engine)), enumerate(parts))
     keys = list(progress.track("grouping", keyed, len(parts)))
     bounds = np.cumsum([0, *map(len, parts)])
-    firsts, group_of = np.unique(merge_groups([k.grouping for k in keys]), return_inverse=True)
-    given = list(chain.from_iterable(k.groups for k in keys))
-    names = [given[first] for first in firsts.tolist()]
-    order = np.argsort(np.array([draw(seed, "split", name) for name in names], np.uint64))
+    first_of = merge_groups([k.grouping for k in keys])
+    firsts, group_of = np.unique(first_of, return_inverse=True)
+    order = np.argsort(np.concatenate([k.lots for k in keys])[firsts])
     split_of, held_out, notes = _decide(keys, bounds, group_of, order, sizes)
 
-    folder.mkdir(parents=True, exist_ok=True)
-    plans = (
-        _Plan(i, parts[i], split_of[group_of[a:b]], [names[g] for g in group_of[a:b].tolist()])
-        for i, (a, b) in enumerate(pairwise(bounds))
-    )
-    writing = engine.map(partial(_write, folder, held_out), plans)
-    written = list(progress.track("splitting", writing, len(parts)))
+    splits, regrouped = split_of[group_of], _regrouped(keys, bounds, first_of)
+    plans = [
+        Plan(part, own, names, k.labels, k.label_of, k.offered)
+        for part, own, names, k in zip(
+            parts, np.split(splits, bounds[1:-1]), regrouped, keys, strict=True
+        )
+    ]
+    tasks = list(enumerate(_joined(plans)))
+    writing = engine.map(partial(divide, folder, held_out), tasks)
+    written = list(progress.track("splitting", writing, len(tasks)))
     unseen = tuple(sorted({name for each in written for name in each.unseen}))
+    conversations = np.concatenate([k.grouping.conversations for k in keys])
     return Splits(
         parts={name: [w.parts[name] for w in written if name in w.parts] for name in SPLITS},
         held_out=HeldOut(unseen, held_out.keys),
-        groups=len(names),
-        regrouped=sum(each.regrouped for each in written),
+        groups=len(firsts),
+        regrouped=sum(map(len, regrouped)),
         stripped_rows=sum(len(each.stripped) for each in written),
         stripped_tools=sum(sum(each.stripped) for each in written),
         notes=tuple(notes),
+        conversations={name: conversations[splits == i] for i, name in enumerate(SPLITS)},
     )
 
 
-def _keys_of(stock: Keys, part: Part) -> _Keys:
-    records = part.records()
+def _keys_of(folder: Path, seed: int, stock: Keys, task: tuple[int, Part]) -> _Keys:
+    number, part = task
+    records, path = part.records(), folder / f"offered-{number:06}.npy"
+    offered = [(row, *identity(t)) for row, record in enumerate(records) for t in record.tools]
+    np.save(path, np.array(offered, np.uint64).reshape(-1, 3))
     needs = [
         (row, *identity(tool), called)
         for row, record in enumerate(records)
         for tool, called in needed_tools(record)
     ]
+    labels = {label: index for index, label in enumerate(part.kept)}
+    label_of = np.array([labels[record.origin.source, record.kind] for record in records])
     return _Keys(
         group_keys(records, stock),
-        [record.group for record in records],
-        [intern(record.kind) for record in records],
-        [intern(record.origin.source) for record in records],
+        msgpack.encode([record.group for record in records]),
+        np.array([draw(seed, "split", record.group) for record in records], np.uint64),
+        list(labels),
+        label_of,
         np.array(needs, np.uint64).reshape(-1, 4),
+        path,
     )
+
+
+def _regrouped(keys: list[_Keys], bounds: Indexes, first_of: Indexes) -> list[dict[int, str]]:
+    """For each part, the rows that take the name of another's group, and that name."""
+    groups = np.concatenate([k.grouping.groups for k in keys])
+    rows = np.flatnonzero(groups != groups[first_of])
+    rows = rows[np.argsort(first_of[rows], kind="stable")]
+    homes, lenders = (np.searchsorted(bounds, r, "right") - 1 for r in (rows, first_of[rows]))
+    moves = zip(lenders, first_of[rows] - bounds[lenders], homes, rows - bounds[homes], strict=True)
+    found: list[dict[int, str]] = [{} for _ in keys]
+    for lender, some in groupby(moves, lambda move: move[0]):
+        names = msgpack.decode(keys[lender].groups)
+        for _, first, home, row in some:
+            found[home][int(row)] = names[first]
+    return found
+
+
+def _joined(plans: list[Plan]) -> Iterator[list[Plan]]:
+    size = min(_MOST_JOINED, 1 + len(plans) // _PARTS_PER_JOINED)
+    for _, of_one_file in groupby(plans, lambda plan: plan.part.file):
+        some = list(of_one_file)
+        yield from (some[start : start + size] for start in range(0, len(some), size))
 
 
 def _decide(
@@ -148,7 +173,7 @@ def _decide(
 ) -> tuple[Indexes, HeldOut, list[str]]:
     """Each group's split, the held-out tools, and the notes."""
     total, weights = len(group_of), np.bincount(group_of)
-    kinds, kind_names = _coded([k.kinds for k in keys])
+    kinds, kind_names = _coded(keys, 1)
     table = np.concatenate([k.needs for k in keys])
     rows = table[:, 0].astype(np.int64) + np.repeat(bounds[:-1], [len(k.needs) for k in keys])
     needs = Needs(group_of[rows], table[:, 1:3], table[:, 3] > 0)
@@ -158,11 +183,11 @@ def _decide(
     goal, room = round(sizes.test_novel * total), round(_MOST_MIXED * sizes.test * total)
     choice = choose_held_out(needs, weights, eligible, order, goal, room)
 
-    fixed = np.where(choice.novel, _NOVEL, np.where(choice.mixed, TEST, -1))
+    fixed = np.where(choice.novel, NOVEL, np.where(choice.mixed, TEST, -1))
     rest = max(1, total - int(weights[choice.novel].sum()))
     val, test = sizes.val * total / rest, sizes.test * total / rest
     train = 0 if sizes.val + sizes.test + sizes.test_novel > 1 - 1e-6 else max(0, 1 - val - test)
-    sources, _ = _coded([k.sources for k in keys])
+    sources, _ = _coded(keys, 0)
     split_of = allot(group_of, kinds, sources, order, fixed, (train, val, test))
 
     notes = _notes(np.bincount(split_of, weights, len(SPLITS)), weights, sizes, needs)
@@ -171,10 +196,12 @@ def _decide(
     return split_of, HeldOut(keys=choice.keys), notes
 
 
-def _coded(lists: list[list[str]]) -> tuple[Indexes, list[str]]:
-    names = sorted(set().union(*lists))
+def _coded(keys: list[_Keys], column: int) -> tuple[Indexes, list[str]]:
+    """Each row's source (0) or kind (1), as an index into the sorted names."""
+    names = sorted({label[column] for k in keys for label in k.labels})
     codes = {name: code for code, name in enumerate(names)}
-    return np.fromiter(map(codes.__getitem__, chain.from_iterable(lists)), np.int64), names
+    each = [np.array([codes[label[column]] for label in k.labels])[k.label_of] for k in keys]
+    return np.concatenate(each), names
 
 
 def _notes(counts: Indexes, weights: Indexes, sizes: SplitSizes, needs: Needs) -> list[str]:
@@ -204,26 +231,3 @@ def _notes(counts: Indexes, weights: Indexes, sizes: SplitSizes, needs: Needs) -
 
 def _counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
-def _write(folder: Path, held_out: HeldOut, plan: _Plan) -> _Written:
-    entries: dict[str, list[Entry]] = {}
-    regrouped, stripped, unseen = 0, [], set[str]()
-    for entry, split, group in zip(plan.part.entries(), plan.splits, plan.groups, strict=True):
-        record = entry.record
-        if record.group != group:
-            record, regrouped = replace(record, group=group), regrouped + 1
-        if split in (TRAIN, VAL):
-            tools = tuple([tool for tool in record.tools if tool not in held_out])
-            if lost := len(record.tools) - len(tools):
-                origin = replace(record.origin, steps=(*record.origin.steps, STRIP_STEP))
-                record = replace(record, tools=tools, origin=origin)
-                stripped.append(lost)
-        elif split == _NOVEL:
-            unseen.update(call.name for message in record.messages for call in message.tool_calls)
-        entries.setdefault(SPLITS[split], []).append(Entry(record, entry.file, entry.line))
-    parts = {
-        name: write_part(folder / f"split-{name}-{plan.number:06}.jsonl", plan.part.file, some)
-        for name, some in entries.items()
-    }
-    return _Written(parts, regrouped, stripped, unseen)

@@ -13,6 +13,7 @@ from callwright.errors import CallwrightError, require
 _MODEL_FILES = ("onnx/model.onnx", "model.onnx")
 _BATCH = 32
 _MOST_TOKENS = 256
+_REMEDY = "Name an ONNX export of a sentence embedder."
 
 
 class OnnxEmbedder:
@@ -43,7 +44,9 @@ class OnnxEmbedder:
             self._tokenizer = Tokenizer.from_file(str(vocabulary))
             self._session = runtime.InferenceSession(str(model), options, ["CPUExecutionProvider"])
         except Exception as error:  # neither library has a base class for its errors
-            raise CallwrightError(f"{name}: cannot load the embedder: {error}") from error
+            raise CallwrightError(
+                f"{name}: cannot load the embedder: {error}. {_REMEDY}"
+            ) from error
         padding = self._tokenizer.padding or {}
         self._tokenizer.enable_padding(pad_id=padding.get("pad_id", 0))
         self._tokenizer.enable_truncation(_MOST_TOKENS)
@@ -68,7 +71,9 @@ class OnnxEmbedder:
             feed = {wanted.name: known[wanted.name] for wanted in self._session.get_inputs()}
             (states,) = self._session.run([self._output], feed)
         except Exception as error:
-            raise CallwrightError(f"{self._name}: not an embedding model: {error!r}") from error
+            raise CallwrightError(
+                f"{self._name}: not an embedding model: {error!r}. {_REMEDY}"
+            ) from error
         if states.ndim == 3:
             states = states[:, 0] if self._first_token else (states * mask[..., None]).sum(axis=1)
         return np.asarray(states, np.float32)

@@ -17,6 +17,7 @@ from callwright.derive.table import KINDS
 from callwright.pipeline.job import Plan
 from callwright.pipeline.tally import NotMade
 from callwright.pipeline.writing import Contents
+from callwright.plugins.loading import in_use
 from callwright.record import Json
 from callwright.version import __version__
 
@@ -33,6 +34,7 @@ def provenance(plan: Plan) -> Json:
         "versions": {"callwright": __version__, "python": platform.python_version()}
         | {package: version(package) for package in _PACKAGES},
         "recipe": recipe,
+        "plugins": in_use(),
         "inputs": [_described(source) for source in plan.sources],
     }
 

@@ -4,19 +4,21 @@ Two requests that differ only in a value become the same once it is taken out, a
 lie in different splits.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
-from callwright.curate.removal import Removal, without
-from callwright.curate.splitting import SPLITS
+from callwright.curate.grouping import conversation_key
+from callwright.curate.linking import Indexes, Keys
+from callwright.curate.removal import Removal, count_kinds
+from callwright.curate.splitting import SPLITS, Splits
 from callwright.dataset.parts import Part
-from callwright.pipeline.deriving import Family
+from callwright.pipeline.dropping import drop_derived
+from callwright.pipeline.family import Family
 from callwright.pipeline.job import Job
 from callwright.pipeline.tally import NotMade
-from callwright.record import digest
-from callwright.text import words
+from callwright.record import Record, digest
 
 _FAULTS = (
     Removal("request_in_another_split", "another split has the same request", {}),
@@ -24,37 +26,54 @@ _FAULTS = (
 )
 
 
-def drop_echoes(job: Job, families: Sequence[Family], not_made: NotMade) -> None:
-    # The roots go first, so that a source row always keeps its request.
-    placed = [(f, None, f.root) for f in families]
-    derived = [(f, index, part) for f in families for index, part in enumerate(f.derived)]
-    everything = [*placed, *derived]
-    keys = np.concatenate(list(job.engine.map(_request_keys, [p for _, _, p in everything])))
-    sizes = [len(part) for _, _, part in everything]
-    splits = np.repeat([SPLITS.index(family.split) for family, _, _ in everything], sizes)
-    owners, originals = _first_holders(keys[:, 0]), _first_holders(keys[:, 1])
-    faults = np.select([splits != splits[owners], originals != np.arange(len(keys))], [1, 2])
-    echoes = np.split(faults, np.cumsum(sizes)[:-1])
-    for (family, index, part), echo in zip(derived, echoes[len(placed) :], strict=True):
-        if rows := np.flatnonzero(echo).tolist():
-            removals = {row: _FAULTS[echo[row] - 1] for row in rows}
-            records = part.records()
-            for row, removal in removals.items():
-                not_made[records[row].kind][removal.reason] += 1
-            family.derived[index] = without(part, removals, "derive", part.path)
+def echo_keys(records: Sequence[Record]) -> Keys:
+    """For each row, a hash of what the user says, and one of all that the model is given."""
+    keys = []
+    for record in records:
+        prompt = (record.kind, sorted([tool.digest for tool in record.tools]), record.messages[:-1])
+        keys.append((conversation_key(record), digest(prompt)))
+    return np.array(keys, np.uint64).reshape(-1, 2)
 
 
-def _first_holders(keys: NDArray[np.uint64]) -> NDArray[np.intp]:
-    _, first, same = np.unique(keys, return_index=True, return_inverse=True)
-    holders: NDArray[np.intp] = first[same]
+def drop_echoes(
+    job: Job,
+    families: Sequence[Family],
+    splits: Splits,
+    keys: Mapping[Path, Keys],
+    not_made: NotMade,
+) -> None:
+    """``keys`` are the derived parts' ``echo_keys``. A row of the sources always stays."""
+    placed = [(SPLITS.index(f.split), part) for f in families for part in f.derived]
+    parts = [part for _, part in placed]
+    if not any(parts):
+        return
+    requests, prompts = np.concatenate([keys[part.path] for part in parts]).T
+    homes = np.repeat([split for split, _ in placed], list(map(len, parts)))
+
+    said = [splits.conversations[name] for name in SPLITS]
+    owners = np.concatenate([np.repeat(np.arange(len(said)), list(map(len, said))), homes])
+    strays = owners[_first_holders([*said, requests])] != homes
+    # The sources have rows of these kinds only if they were built before.
+    kinds = count_kinds(parts).keys()
+    alike = [f.root for f in families if not kinds.isdisjoint(count_kinds([f.root]))]
+    given = list(job.engine.map(_prompts, alike))
+    copies = _first_holders([*given, prompts]) != sum(map(len, given)) + np.arange(len(prompts))
+
+    faults = np.split(np.select([strays, copies], [1, 2]), np.cumsum(list(map(len, parts)))[:-1])
+    removals = {
+        part.path: {row: _FAULTS[found[row] - 1] for row in np.flatnonzero(found).tolist()}
+        for part, found in zip(parts, faults, strict=True)
+        if found.any()
+    }
+    drop_derived(job, "echoes", families, removals, not_made)
+
+
+def _first_holders(keys: list[Keys]) -> Indexes:
+    """For each key of the last array, where it first stands in all of them."""
+    _, first, same = np.unique(np.concatenate(keys), return_index=True, return_inverse=True)
+    holders: Indexes = first[same[-len(keys[-1]) :]]
     return holders
 
 
-def _request_keys(part: Part) -> NDArray[np.uint64]:
-    """For each row, a hash of what the user says, and one of all that the model is given."""
-    keys = []
-    for record in part.records():
-        tools = sorted(tool.digest for tool in record.tools)
-        prompt = (record.kind, tools, record.messages[:-1])
-        keys.append((digest(words(record.request)), digest(prompt)))
-    return np.array(keys, np.uint64).reshape(-1, 2)
+def _prompts(part: Part) -> Keys:
+    return echo_keys(part.records())[:, 1]

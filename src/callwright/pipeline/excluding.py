@@ -13,7 +13,7 @@ from callwright.curate.splitting import SPLITS
 from callwright.dataset.parts import Part
 from callwright.dataset.sources import Source
 from callwright.errors import CallwrightError
-from callwright.pipeline.deriving import Family
+from callwright.pipeline.family import Family
 from callwright.pipeline.job import Job
 from callwright.pipeline.pairing import Pairs
 from callwright.pipeline.tally import NotMade

@@ -13,7 +13,7 @@ from callwright.derive.trimming import with_at_most
 from callwright.errors import CallwrightError
 from callwright.pipeline.job import Job
 from callwright.pipeline.recipe import SourceSpec
-from callwright.seeding import draw
+from callwright.seeding import lottery
 
 STAGE = "mix"
 
@@ -32,21 +32,14 @@ def mix(job: Job, parts: Sequence[Part]) -> list[Part]:
     sizes = {spec: sum(len(parts[i]) for i in indexes) for spec, indexes in members.items()}
     keep: dict[int, NDArray[np.bool_]] = {}
     for spec, most in _allowances(sizes).items():
-        lots = np.concatenate([lottery(job.recipe.seed, STAGE, parts[i]) for i in members[spec]])
+        ids = np.concatenate([parts[i].id_hashes for i in members[spec]])
+        lots = lottery(job.recipe.seed, STAGE, ids)
         chosen = np.argsort(np.argsort(lots, kind="stable")) < most
         bounds = np.cumsum([len(parts[i]) for i in members[spec]])[:-1]
         keep |= zip(members[spec], np.split(chosen, bounds), strict=True)
     folder = job.folder(STAGE)
     tasks = ((part, keep[i], folder / f"{i:06}.jsonl") for i, part in enumerate(parts))
     return list(job.engine.map(partial(_apply, job.recipe.max_tools), tasks))
-
-
-def lottery(seed: int, step: str, part: Part) -> NDArray[np.uint64]:
-    """A random number for each row, from the seed, the step and the row's id."""
-    lots = part.id_hashes ^ np.uint64(draw(seed, step))
-    lots *= np.uint64(0x9E3779B97F4A7C15)
-    lots ^= lots >> np.uint64(32)
-    return lots
 
 
 def _allowances(sizes: dict[SourceSpec, int]) -> dict[SourceSpec, int]:

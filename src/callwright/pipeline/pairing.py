@@ -12,11 +12,11 @@ from callwright.dataset.parts import Part, write_part
 from callwright.dataset.rejects import Entry
 from callwright.derive.pairs import MISTAKES, make_pair
 from callwright.errors import RowError
-from callwright.pipeline.deriving import Family
+from callwright.pipeline.family import Family, Rows
 from callwright.pipeline.job import Job
 from callwright.pipeline.quota import spread
 from callwright.record import Record
-from callwright.seeding import draw, rng
+from callwright.seeding import rng
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,13 +46,15 @@ def make_pairs(job: Job, families: Sequence[Family]) -> Pairs:
 
 def _pairs_of(seed: int, environments: Sequence[str], task: tuple[list[Part], int, Path]) -> Pairs:
     parts, quota, path = task
-    family = {record.id: record for part in parts for record in part.records()}
+    family = Rows(parts)
     not_made: Counter[str] = Counter()
 
     def pairs(mistake: str) -> Iterator[Record]:
-        kinds = MISTAKES[mistake][0]
-        rows = [row for row in family.values() if row.kind in kinds and row.mistake is None]
-        for row in sorted(rows, key=lambda r: (r.kind == "source", draw(seed, mistake, r.id))):
+        tempting, kinds = MISTAKES[mistake][0], family.kinds
+        rows = [i for i in family.shuffled(seed, mistake).tolist() if kinds[i] in tempting]
+        for row in map(family.at, sorted(rows, key=lambda index: kinds[index] == "source")):
+            if row.mistake is not None:
+                continue
             try:
                 yield make_pair(mistake, row, family, rng(seed, mistake, row.id), environments)
             except RowError as error:

@@ -23,11 +23,14 @@ from callwright.dataset.parts import Part, count_rejects, stage
 from callwright.errors import CallwrightError, InputWarning
 from callwright.files.output import append_files
 from callwright.pipeline import account, mixing
-from callwright.pipeline.deriving import Family, all_parts, derive
+from callwright.pipeline.deriving import derive
+from callwright.pipeline.dropping import cap_companions
 from callwright.pipeline.echoes import drop_echoes
 from callwright.pipeline.excluding import Guard
+from callwright.pipeline.family import Family, all_parts
 from callwright.pipeline.generating import generate
 from callwright.pipeline.job import Job
+from callwright.pipeline.lending import lenders_among, write_pools
 from callwright.pipeline.pairing import make_pairs
 from callwright.pipeline.tally import NotMade, nothing_yet
 from callwright.pipeline.writing import Contents, recheck, write_shuffled
@@ -55,16 +58,19 @@ def run_steps(job: Job, folder: Path) -> Json:
         [*kept, *generated], job.folder("split"), job.engine, recipe.splits, recipe.seed
     )
     families = [Family(split, part) for split in SPLITS for part in splits.parts[split]]
-    derive(job, families, splits.held_out, not_made, twins=False)
-    drop_echoes(job, families, not_made)
+    pools = write_pools(job, lenders_among(families))
+    keys = derive(job, families, pools, splits.held_out, not_made, twins=False)
+    drop_echoes(job, families, splits, keys, not_made)
+    cap_companions(job, families, not_made)
     if guard:
         guard.derived(families, not_made)
-    derive(job, families, splits.held_out, not_made, twins=True)
+    derive(job, families, pools, splits.held_out, not_made, twins=True)
     if guard:
         guard.derived(families, not_made)
     pairs = make_pairs(job, families)
     pairs = guard.pairs(pairs) if guard else pairs
 
+    job.engine.journal = None  # what follows reads the output, so it is never replayed
     progress.announce("writing")
     for split in SPLITS:
         parts = all_parts([family for family in families if family.split == split])

@@ -1,12 +1,13 @@
 """Counts the rows that were attempted and not made."""
 
+from array import array
+from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
 from callwright.dataset.ids import id_hash
 from callwright.dataset.parts import Part
@@ -31,12 +32,11 @@ def check_new(rows: Sequence[Record], ids: Path) -> None:
     """The input may be an earlier build, which holds these very rows."""
     taken = _load_ids(ids)
     for row in rows:
-        key = np.uint64(id_hash(row.id))
-        if (at := np.searchsorted(taken, key)) < len(taken) and taken[at] == key:
+        key = id_hash(row.id)
+        if (at := bisect_left(taken, key)) < len(taken) and taken[at] == key:
             raise RowError("already_in_the_input", f"the input has a row {row.id}")
 
 
 @lru_cache(maxsize=1)
-def _load_ids(path: Path) -> NDArray[np.uint64]:
-    ids: NDArray[np.uint64] = np.load(path)
-    return ids
+def _load_ids(path: Path) -> Sequence[int]:
+    return array("Q", np.load(path).tobytes())

@@ -1,10 +1,11 @@
 """Writes the splits, and checks the files as they were written."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from functools import partial
-from itertools import combinations
+from itertools import chain, combinations, compress
+from operator import iadd
 from pathlib import Path
 
 import numpy as np
@@ -12,18 +13,19 @@ from numpy.typing import NDArray
 
 from callwright import progress
 from callwright.auditing.screen import errors_in
-from callwright.curate import shortcuts
+from callwright.curate import samples, shortcuts
+from callwright.curate.linking import Keys
 from callwright.curate.novelty import HeldOut
 from callwright.curate.splitting import SPLITS
 from callwright.dataset.ids import id_hash
 from callwright.dataset.parts import Part
-from callwright.dataset.reading import read_shard
-from callwright.dataset.rejects import Reject
 from callwright.dataset.sources import Shard, Source, shards
-from callwright.errors import CallwrightError
-from callwright.files.output import append_files
+from callwright.errors import CallwrightError, RowError
+from callwright.files.chunks import Chunk
 from callwright.pipeline.job import Job
-from callwright.pipeline.mixing import lottery
+from callwright.plugins.loading import in_use
+from callwright.record import decode
+from callwright.seeding import lottery
 
 
 @dataclass(slots=True)
@@ -40,7 +42,7 @@ class Contents:
 
     def add(self, other: "Contents") -> None:
         for name in (each.name for each in fields(self)):
-            setattr(self, name, getattr(self, name) + getattr(other, name))
+            setattr(self, name, iadd(getattr(self, name), getattr(other, name)))
 
     @property
     def distinct_groups(self) -> NDArray[np.uint64]:
@@ -49,17 +51,18 @@ class Contents:
 
 def write_shuffled(job: Job, parts: Sequence[Part], path: Path) -> None:
     """Join parts in a seeded order, so that any stretch of the file is a fair sample of it."""
-    joined = job.scratch / "joined.jsonl"
-    with joined.open("wb") as file:
-        append_files((part.path for part in parts), file)
-    lots = [np.empty(0, np.uint64), *(lottery(job.recipe.seed, "order", part) for part in parts)]
-    with joined.open("rb", buffering=1 << 20) as file:
-        ends = np.cumsum([0, *map(len, file)]).tolist()
-    with joined.open("rb", buffering=0) as file, path.open("wb") as out:
-        for index in np.argsort(np.concatenate(lots), kind="stable").tolist():
-            file.seek(ends[index])
-            out.write(file.read(ends[index + 1] - ends[index]))
-    joined.unlink()
+    ids = np.concatenate([np.empty(0, np.uint64), *(part.id_hashes for part in parts)])
+    sizes = np.concatenate([np.empty(0, np.int64), *(part.sizes for part in parts)])
+    order = np.argsort(lottery(job.recipe.seed, "order", ids), kind="stable")
+    starts = np.empty_like(sizes)
+    starts[order] = np.cumsum(sizes[order]) - sizes[order]
+    places = iter(starts.tolist())
+    with path.open("wb") as out:
+        out.truncate(sizes.sum())
+        for part in parts:
+            for line, start in zip(part.encoded(), places, strict=False):
+                out.seek(start)
+                out.write(line)
 
 
 def recheck(
@@ -70,13 +73,11 @@ def recheck(
     files = [source for source in files if source.path.stat().st_size]
     contents = {split: Contents() for split in SPLITS}
 
-    def samples() -> Iterator[shortcuts.Sample | None]:
-        results = job.engine.map(partial(_read_back, held_out), shards(files))
-        for split, found, sampled in progress.track("checking the files", results):
-            contents[split].add(found)
-            yield from sampled
-
-    report = shortcuts.measure(samples(), job.recipe.seed)
+    tasks, marked = list(shards(files)), []
+    results = job.engine.map(partial(_read_back, held_out), tasks)
+    for split, found, marks in progress.track("checking the files", results, len(tasks)):
+        contents[split].add(found)
+        marked.append(marks)
     ids = np.concatenate([ids for found in contents.values() for ids in found.ids])
     if not len(ids) == len(np.unique(ids)) == expected:
         raise _broken(f"{expected} rows were made, and {len(np.unique(ids))} distinct ids written")
@@ -84,35 +85,53 @@ def recheck(
     for a, b in combinations(SPLITS, 2):
         if len(np.intersect1d(groups[a], groups[b], assume_unique=True)):
             raise _broken(f"a group lies in both {a} and {b}")
-    return contents, report
+    return contents, _shortcuts(job, tasks, marked)
 
 
-def _read_back(
-    held_out: HeldOut, shard: Shard
-) -> tuple[str, Contents, list[shortcuts.Sample | None]]:
-    split, found, records = shard.source.name, Contents(), []
-    for item in read_shard(shard):
-        if isinstance(item, Reject):
-            raise _broken(str(item))
-        record = item.record
+def _shortcuts(job: Job, tasks: list[Shard], marked: list[Keys]) -> shortcuts.ShortcutReport:
+    """The test needs a few thousand rows, so only those are read a second time."""
+    wanted = np.zeros(sum(map(len, marked)), bool)
+    wanted[samples.worth_sampling(np.concatenate(marked))] = True
+    masks = np.split(wanted, np.cumsum(list(map(len, marked)))[:-1])
+    chosen = [(shard.chunk, mask) for shard, mask in zip(tasks, masks, strict=True) if mask.any()]
+    sampled = list(chain.from_iterable(job.engine.map(_sample, chosen)))
+    return shortcuts.measure(sampled, job.recipe.seed, job.engine)
+
+
+def _sample(task: tuple[Chunk, NDArray[np.bool_]]) -> list[shortcuts.Sample | None]:
+    return [shortcuts.sample(decode(raw.data)) for raw in compress(*task)]
+
+
+def _read_back(held_out: HeldOut, shard: Shard) -> tuple[str, Contents, Keys]:
+    split, records = shard.source.name, []
+    for raw in shard.chunk:
+        try:
+            record = decode(raw.data)
+        except RowError as error:
+            raise _broken(f"{split}.jsonl:{raw.line}: {error.message}") from error
         for finding in errors_in(record):
             raise _broken(f"{record.id}: {finding.message}")
-        if split == "train" and any(t in held_out for t in record.tools):
+        if split == "train" and held_out.any_of(record.tools):
             raise _broken(f"{record.id} offers a held-out tool in train")
         records.append(record)
-        found.kinds[record.kind] += 1
-        found.sources[record.origin.source] += 1
-        found.licenses[record.origin.license or "not stated"] += 1
-        found.decisions.update(turn.decision for _, turn in record.trained_turns())
-        if not record.origin.parents:
-            found.fixes.update(s[4:] for s in record.origin.steps if s.startswith("fix:"))
-    found.ids.append(np.array([id_hash(record.id) for record in records], np.uint64))
-    found.groups.append(np.array([id_hash(record.group) for record in records], np.uint64))
-    return split, found, [shortcuts.sample(record) for record in records]
+    marks, origins = samples.marks(records), [record.origin for record in records]
+    found = Contents(
+        ids=[np.array([id_hash(record.id) for record in records], np.uint64)],
+        groups=[marks[:, 0]],
+        kinds=Counter([record.kind for record in records]),
+        sources=Counter([origin.source for origin in origins]),
+        licenses=Counter([origin.license or "not stated" for origin in origins]),
+        decisions=Counter([m.decision for r in records for m in r.messages if m.trained]),
+        fixes=Counter(
+            [s[4:] for o in origins if not o.parents for s in o.steps if s.startswith("fix:")]
+        ),
+    )
+    return split, found, marks
 
 
 def _broken(what: str) -> CallwrightError:
+    cause = "a plugin or in callwright" if in_use() else "callwright"
     return CallwrightError(
         f"The finished set failed its own check, so nothing was written: {what}. "
-        "This is a fault in callwright; please report it."
+        f"This is a fault in {cause}; please report it."
     )

@@ -2,11 +2,11 @@
 
 import json
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
+from callwright.export.markdown import table, text
 from callwright.record import Json
 
-_MARKUP = re.compile(r"[\\`*\[\]<>|&#!]|(?<!\w)_|_(?!\w)")
 _FOLDERS = re.compile(r"^(?:[A-Za-z]:)?[\\/~.].*[\\/]")
 
 
@@ -15,7 +15,7 @@ def build_card(stats: Json) -> str:
     sections = [
         f"---\npretty_name: {json.dumps(stats['name'])}\n"
         "task_categories:\n- text-generation\ntags:\n- function-calling\n- tool-use\n---",
-        f"# {_text(stats['name'])}",
+        f"# {text(stats['name'])}",
         f"{rows['written']:,} examples that teach a model when to call a tool, when to decline and "
         f"when to ask, and {rows['pairs']:,} preference pairs. {rows['kept']:,} rows come from the "
         f"sources below. The other {rows['derived']:,} were made from them, or from executable "
@@ -24,7 +24,7 @@ def build_card(stats: Json) -> str:
         "## Splits and kinds",
         "Near copies and derived rows share a `group`, and no group lies in two splits. No tool "
         "that `test_novel` calls appears in `train`. `pairs.jsonl` is made from `train` alone.",
-        _table(
+        table(
             ["Kind", *filled, "All"],
             [
                 [kind, *(split["kinds"].get(kind, 0) for split in filled.values()), row["rows"]]
@@ -35,14 +35,14 @@ def build_card(stats: Json) -> str:
         ),
         "## Sources and licences",
         "Each row names its source and licence under `origin`. A derived row keeps its parent's.",
-        _table(
+        table(
             ["Source", "Read", "Kept", "With derived rows"],
             [[name, s["read"], s["kept"], s["written"]] for name, s in stats["sources"].items()],
         ),
-        _table(["Licence", "Rows"], stats["licenses"].items()),
+        table(["Licence", "Rows"], stats["licenses"].items()),
         "## What became of each row",
         f"Of {rows['read']:,} rows read, {rows['rejected']:,} are in `rejects.jsonl`.",
-        _table(
+        table(
             ["Stage", "In", "Out", "Rejected"],
             [[s["stage"], s["in"], s["out"], _counts(s["rejected"])] for s in stats["funnel"]],
         ),
@@ -55,7 +55,7 @@ def build_card(stats: Json) -> str:
         "## Rebuilding",
         f"Made by callwright {stats['versions']['callwright']} with seed "
         f"{stats['recipe']['seed']}. `stats.json` has the whole recipe and the other versions.",
-        _table(
+        table(
             ["Input", "SHA-256"],
             [[_FOLDERS.sub("", file["file"]), file["sha256"]] for file in stats["inputs"]],
         ),
@@ -64,13 +64,13 @@ def build_card(stats: Json) -> str:
 
 
 def _warnings(warnings: Sequence[str]) -> list[str]:
-    return ["## Warnings", "\n".join(f"- {_text(w)}" for w in warnings)] if warnings else []
+    return ["## Warnings", "\n".join(f"- {text(w)}" for w in warnings)] if warnings else []
 
 
 def _contamination(found: Json | None, excluded: Json | None) -> str:
     said = []
     if found is not None:
-        names = ", ".join(dict.fromkeys(_text(file["source"]) for file in found["against"]))
+        names = ", ".join(dict.fromkeys(text(file["source"]) for file in found["against"]))
         said.append(f"{found['removed']:,} rows were removed for overlapping {names}.")
     if excluded is not None:
         said.append(f"{excluded['removed']:,} rows were removed to keep a bench's tasks unseen.")
@@ -89,20 +89,9 @@ def _shortcuts(comparisons: Sequence[Json]) -> list[str]:
         "## Shortcuts",
         "How well something shallow tells the rows that make no call from those that do, as AUC: "
         "0.5 is chance and 1 a give-away.",
-        _table(["Rows that make no call", "Count", *signals], rows),
+        table(["Rows that make no call", "Count", *signals], rows),
     ]
 
 
 def _counts(counts: Mapping[str, int]) -> str:
     return ", ".join(f"{name} {count:,}" for name, count in counts.items())
-
-
-def _table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    cells = ([f"{c:,}" if isinstance(c, int) else _text(str(c)) for c in row] for row in rows)
-    lines = (header, ["---"] * len(header), *cells)
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
-
-
-def _text(value: str) -> str:
-    """Names come from data, so they must stay text."""
-    return _MARKUP.sub(lambda mark: f"&#{ord(mark[0])};", " ".join(value.split()))

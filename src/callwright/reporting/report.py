@@ -71,7 +71,9 @@ def report(
                 f"{graded[0]} is a run, and {other} is not. Draw them in separate reports."
             )
         elif as_list(against) or format or tools:
-            raise CallwrightError("--against, --from and --tools do not apply to runs.")
+            raise CallwrightError(
+                "--against, --from and --tools do not apply to runs. Leave them out."
+            )
         else:
             page, read = _runs_page([Path(name) for name in given], seed or 0)
     notes = [str(each.message) for each in caught if issubclass(each.category, InputWarning)]

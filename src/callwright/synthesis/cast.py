@@ -1,28 +1,20 @@
 """The models of a run. They share one budget, and the run's folder remembers their replies."""
 
-import dataclasses
-import os
-import re
 from collections.abc import Mapping
 from contextlib import AsyncExitStack
 from pathlib import Path
 from typing import Self
 
-from callwright.models.client import Client, Meter, Usage
-from callwright.models.endpoint import Endpoint
+from callwright.models.client import Client, Meter
+from callwright.models.endpoint import Endpoint, Usage
 from callwright.synthesis.asking import Agent
 from callwright.synthesis.prompting import Prompts
 
 REPLIES = "replies.jsonl"
 
-_ELSEWHERE = re.compile(r"@(?=https?://)")
-
 
 class Cast:
-    """``roles`` gives a role its own model, as ``NAME`` or ``NAME@URL``. Use ``async with``.
-
-    The run's key never goes to another URL, whose own is in ``CALLWRIGHT_<ROLE>_API_KEY``.
-    """
+    """``roles`` gives a role its own model, as ``NAME`` or ``NAME@URL``. Use ``async with``."""
 
     def __init__(
         self,
@@ -37,12 +29,9 @@ class Cast:
         self._clients = {"": Client(endpoint, folder / REPLIES, self.meter)}
         self._models: dict[str, str] = {}
         for role, given in (roles or {}).items():
-            model, *url = _ELSEWHERE.split(given or endpoint.model, maxsplit=1)
-            self._models[role] = model
-            if url and url[0] != endpoint.base_url:
-                variable = f"CALLWRIGHT_{role.upper()}_API_KEY"
-                key = variable if os.environ.get(variable) else ""
-                own = dataclasses.replace(endpoint, model=model, base_url=url[0], api_key_env=key)
+            own = endpoint.for_role(role, given or endpoint.model)
+            self._models[role] = own.model
+            if own.base_url != endpoint.base_url:
                 self._clients[role] = Client(own, folder / f"{role}.{REPLIES}", self.meter)
 
     async def __aenter__(self) -> Self:
@@ -68,5 +57,4 @@ class Cast:
 
     @property
     def usage(self) -> Usage:
-        each = (dataclasses.astuple(client.usage) for client in self._clients.values())
-        return Usage(*map(sum, zip(*each, strict=True)))
+        return Usage.total(client.usage for client in self._clients.values())

@@ -13,8 +13,8 @@ from callwright.embed import Embedder, load_embedder
 from callwright.errors import CallwrightError, RowError
 from callwright.files.output import scratch, sibling, whole_file
 from callwright.files.paths import STDIN, Inputs, PathLike, as_list, expand
-from callwright.models.client import Client, Usage, estimate_tokens
-from callwright.models.endpoint import Endpoint
+from callwright.models.client import Client, estimate_tokens
+from callwright.models.endpoint import Endpoint, Usage
 from callwright.models.tasks import run_blocking
 from callwright.record import Tool
 from callwright.synthesis import collect, confirming

@@ -16,8 +16,7 @@ from typing import Literal, TypeVar
 
 from callwright.dataset.rejects import Entry, Reject
 from callwright.errors import InputWarning
-from callwright.models.client import Usage
-from callwright.models.endpoint import BudgetSpentError, StopRunError
+from callwright.models.endpoint import BudgetSpentError, StopRunError, Usage
 from callwright.progress import announce
 from callwright.record import Json, encode
 from callwright.synthesis import folder

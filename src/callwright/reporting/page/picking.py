@@ -1,24 +1,26 @@
 """A seeded sample of record files that takes every kind in turn, with each row's original.
 
-Two passes read only a few fields of each line, and hold only the keys of the lowest draws.
+One pass reduces each line to a few hashes, and only the chosen rows are then decoded.
 """
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
-from itertools import islice, zip_longest
+from itertools import chain, count, islice, zip_longest
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 import msgspec
-from msgspec import Struct
+import numpy as np
+from msgspec import Raw, Struct
 
 from callwright import progress
+from callwright.curate.linking import Indexes, Keys
+from callwright.dataset.ids import id_hash
 from callwright.engine import Engine
 from callwright.errors import CallwrightError, RowError
 from callwright.files.chunks import Chunk, chunks
 from callwright.record import KINDS, Record, decode
-from callwright.seeding import draw
+from callwright.seeding import lottery
 
 T = TypeVar("T")
 
@@ -44,19 +46,18 @@ class _Mistake(Struct, gc=False):
     kind: str = ""
 
 
+class _Turn(Struct, gc=False):
+    tool_calls: tuple[Raw, ...] = ()
+    weight: int = 1
+
+
 class _Head(Struct, gc=False):
     id: str = ""
     group: str = ""
     kind: str = "source"
+    messages: tuple[_Turn, ...] = ()
     origin: _Origin = _Origin()
     mistake: _Mistake | None = None
-
-
-class _Key(NamedTuple):
-    lot: int
-    id: str
-    parent: str
-    group: str
 
 
 _Stratum = tuple[bool, str, str, str]
@@ -68,25 +69,34 @@ _decode_head = msgspec.json.Decoder(_Head).decode
 
 def pick(files: Sequence[tuple[Path, str]], engine: Engine, seed: int) -> list[Picked]:
     """``files`` are record files, each with the name of its split."""
-    lowest: defaultdict[_Stratum, list[_Key]] = defaultdict(list)
-    for found in progress.track("sampling", engine.map(partial(_draw, seed), _tasks(files))):
-        for stratum, keys in found.items():
-            lowest[stratum] = sorted(lowest[stratum] + keys)[:MOST_CARDS]
-    by_kind: defaultdict[tuple[bool, str], list[list[tuple[_Key, str]]]] = defaultdict(list)
-    for (is_pair, kind, split, _), keys in sorted(lowest.items(), key=lambda item: item[1][0]):
-        by_kind[is_pair, kind].append([(key, split) for key in keys])
-    kinds = sorted(by_kind, key=lambda k: (k[0], _ORDER.get(k[1], len(_ORDER)), k[1]))
-    chosen = list(islice(in_turn(in_turn(by_kind[kind]) for kind in kinds), MOST_CARDS))
-
-    ids = frozenset(id for key, _ in chosen for id in (key.id, key.parent) if id)
-    groups = frozenset(key.group for key, _ in chosen if key.group)
-    rows: dict[str, Record] = {}
-    positives: dict[str, Record] = {}
-    for named, grouped in engine.map(partial(_fetch, ids, groups), _tasks(files)):
-        rows, positives = named | rows, grouped | positives
+    tasks = [(p.name, split, c) for p, split in files if p.stat().st_size for c in chunks(p)]
+    codes: defaultdict[_Stratum, int] = defaultdict(count().__next__)
+    tables = []
+    for found, table in progress.track("sampling", engine.map(_list, tasks), len(tasks)):
+        table[:, 0] = np.array([codes[stratum] for stratum in found], np.uint64)[table[:, 0]]
+        tables.append(table)
+    if not tables:
+        return []
+    strata, ids, parents, groups, leads = np.concatenate(tables).T
+    chosen = _choose(list(codes), strata, lottery(seed, "report", ids))
+    rows = [row for row, _ in chosen]
+    # A row stands beside its parent, or else beside the first positive of its group.
+    named = _first_rows(ids, parents[rows])
+    led = _first_rows(groups * leads, groups[rows])
+    originals = [
+        named.get(int(parents[row]), None if leads[row] else led.get(int(groups[row])))
+        for row in rows
+    ]
+    wanted = np.array(sorted({*rows, *(row for row in originals if row is not None)}), np.int64)
+    bounds = np.cumsum([0, *map(len, tables)])
+    shares = zip(
+        tasks, bounds, np.split(wanted, np.searchsorted(wanted, bounds[1:-1])), strict=False
+    )
+    fetched = engine.map(_fetch, [(task, own - start) for task, start, own in shares if len(own)])
+    records = dict(zip(wanted.tolist(), map(decode, chain.from_iterable(fetched)), strict=True))
     return [
-        Picked(rows[key.id], split, _original(rows[key.id], rows.get(key.parent), positives))
-        for key, split in chosen
+        Picked(records[row], split, None if original is None else records[original])
+        for (row, split), original in zip(chosen, originals, strict=True)
     ]
 
 
@@ -95,55 +105,59 @@ def in_turn(groups: Iterable[Iterable[T]]) -> Iterator[T]:
     return (each for turn in zip_longest(*groups) for each in turn if each is not None)
 
 
-def _original(row: Record, parent: Record | None, positives: dict[str, Record]) -> Record | None:
-    if parent is not None:
-        return parent
-    is_positive = row.kind in _POSITIVE_KINDS and bool(row.gold_calls)
-    return None if is_positive else positives.get(row.group)
+def _choose(names: list[_Stratum], strata: Keys, lots: Keys) -> list[tuple[int, str]]:
+    """Rows with their splits: each kind in turn, and within it each split and source in turn."""
+    order = np.lexsort((lots, strata))
+    lowest = [
+        rows[:MOST_CARDS] for rows in np.split(order, np.flatnonzero(np.diff(strata[order])) + 1)
+    ]
+    by_kind: defaultdict[tuple[bool, str], list[list[tuple[int, str]]]] = defaultdict(list)
+    for rows in sorted(lowest, key=lambda rows: int(lots[rows[0]])):
+        is_pair, kind, split, _ = names[strata[rows[0]]]
+        by_kind[is_pair, kind].append([(row, split) for row in rows.tolist()])
+    kinds = sorted(by_kind, key=lambda k: (k[0], _ORDER.get(k[1], len(_ORDER)), k[1]))
+    return list(islice(in_turn(in_turn(by_kind[kind]) for kind in kinds), MOST_CARDS))
 
 
-def _tasks(files: Sequence[tuple[Path, str]]) -> Iterator[_Task]:
-    filled = ((path, split) for path, split in files if path.stat().st_size)
-    return ((path.name, split, chunk) for path, split in filled for chunk in chunks(path))
+def _first_rows(keys: Keys, wanted: Keys) -> dict[int, int]:
+    rows = np.flatnonzero(np.isin(keys, wanted[wanted > 0]))[::-1]
+    return dict(zip(keys[rows].tolist(), rows.tolist(), strict=True))
 
 
-def _draw(seed: int, task: _Task) -> dict[_Stratum, list[_Key]]:
+def _list(task: _Task) -> tuple[list[_Stratum], Keys]:
+    """For each row: its stratum, hashes of its id, parent and group, and if it is a positive."""
     name, split, chunk = task
-    found: defaultdict[_Stratum, list[_Key]] = defaultdict(list)
+    strata: defaultdict[_Stratum, int] = defaultdict(count().__next__)
+    table = []
     for raw in chunk:
         try:
             head = _decode_head(raw.data)
         except ValueError as error:
             raise _damaged(name, raw.line, error) from None
-        lot = draw(seed, "report", head.id)
         if head.mistake is not None:
-            found[True, head.mistake.kind, split, ""].append(_Key(lot, head.id, "", ""))
-        else:
-            key = _Key(lot, head.id, next(iter(head.origin.parents), ""), head.group)
-            found[False, head.kind, split, head.origin.source].append(key)
-    return {stratum: sorted(keys)[:MOST_CARDS] for stratum, keys in found.items()}
+            table.append(
+                (strata[True, head.mistake.kind, split, ""], id_hash(head.id), 0, 0, False)
+            )
+            continue
+        parent = id_hash(head.origin.parents[0]) if head.origin.parents else 0
+        leads = head.kind in _POSITIVE_KINDS and any(
+            m.tool_calls and m.weight for m in head.messages
+        )
+        stratum = strata[False, head.kind, split, head.origin.source]
+        table.append((stratum, id_hash(head.id), parent, id_hash(head.group), leads))
+    return list(strata), np.array(table, np.uint64).reshape(-1, 5)
 
 
-def _fetch(
-    ids: frozenset[str], groups: frozenset[str], task: _Task
-) -> tuple[dict[str, Record], dict[str, Record]]:
-    """The rows with those ids, and the first positive of each of those groups."""
-    name, _, chunk = task
-    named: dict[str, Record] = {}
-    positives: dict[str, Record] = {}
-    for raw in chunk:
-        head = _decode_head(raw.data)
-        may_lead = head.group in groups and head.kind in _POSITIVE_KINDS and not head.mistake
-        if head.id in ids or (may_lead and head.group not in positives):
-            try:
-                record = decode(raw.data)
-            except RowError as error:
-                raise _damaged(name, raw.line, error) from None
-            if head.id in ids:
-                named.setdefault(head.id, record)
-            if may_lead and record.gold_calls:
-                positives.setdefault(head.group, record)
-    return named, positives
+def _fetch(task: tuple[_Task, Indexes]) -> list[bytes]:
+    """The lines of those rows, each a whole record."""
+    (name, _, chunk), indexes = task
+    rows = list(islice(chunk, int(indexes[-1]) + 1))
+    for raw in (rows[index] for index in indexes):
+        try:
+            decode(raw.data)
+        except RowError as error:
+            raise _damaged(name, raw.line, error) from None
+    return [rows[index].data for index in indexes]
 
 
 def _damaged(name: str, line: int, error: Exception) -> CallwrightError:

@@ -84,6 +84,7 @@ def _grades(path: Path) -> tuple[list[Grade], list[Grade]]:
         (strays if is_stray else known).append(grade)
     if not known:
         raise CallwrightError(
-            f"{path}: no row of the benchmark has a verdict, so there is nothing to draw."
+            f"{path}: no row of the benchmark has a verdict, so there is nothing to draw. "
+            "Score predictions whose ids are the benchmark's."
         )
     return known, strays

@@ -1,0 +1,83 @@
+"""A part of a split with all that is derived from it, and how a task gets at those rows."""
+
+from bisect import bisect_right
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import accumulate
+
+import numpy as np
+
+from callwright.curate.glance import glance
+from callwright.curate.linking import Indexes
+from callwright.dataset.ids import id_hash
+from callwright.dataset.parts import Part
+from callwright.record import Record, decode
+from callwright.seeding import lottery
+
+
+@dataclass(slots=True)
+class Family:
+    split: str
+    root: Part
+    derived: list[Part] = field(default_factory=list)
+
+    @property
+    def parts(self) -> list[Part]:
+        return [self.root, *self.derived]
+
+
+def all_parts(families: Sequence[Family]) -> list[Part]:
+    return [part for family in families for part in family.parts]
+
+
+class Rows(Mapping[str, Record]):
+    """Some parts' records, by id or by index. Each is decoded once, and only if it is asked for."""
+
+    def __init__(self, parts: Sequence[Part]) -> None:
+        self._parts = parts
+        self._starts = list(accumulate(map(len, parts), initial=0))
+        self._offsets: list[list[int]] = [part.offsets.tolist() for part in parts]
+        self._texts: dict[int, bytes] = {}
+        self._decoded: list[Record | None] = [None] * self._starts[-1]
+        self._hashes = np.concatenate([part.id_hashes for part in parts])
+        self.numbers: list[int] = np.concatenate([part.lines for part in parts]).tolist()
+        """Each row's line in its input."""
+
+    def at(self, index: int) -> Record:
+        if (record := self._decoded[index]) is None:
+            record = self._decoded[index] = decode(self._line(index))
+        return record
+
+    def _line(self, index: int) -> bytes:
+        number = bisect_right(self._starts, index) - 1
+        if (text := self._texts.get(number)) is None:
+            text = self._texts[number] = self._parts[number].path.read_bytes()
+        offsets, row = self._offsets[number], index - self._starts[number]
+        return text[offsets[row] : offsets[row + 1]]
+
+    def shuffled(self, seed: int, step: str) -> Indexes:
+        """The indexes, in an order that depends on the seed, the step and the rows' ids alone."""
+        return np.argsort(lottery(seed, step, self._hashes), kind="stable")
+
+    @cached_property
+    def kinds(self) -> list[str]:
+        kinds: list[str] = []
+        for part in self._parts:
+            held = {kind for _, kind in part.kept}
+            lines = map(self._line, range(len(kinds), len(kinds) + len(part)))
+            kinds += [*held] * len(part) if len(held) == 1 else [glance(x).kind for x in lines]
+        return kinds
+
+    @cached_property
+    def _places(self) -> dict[int, int]:
+        return {key: index for index, key in enumerate(self._hashes.tolist())}
+
+    def __getitem__(self, id: str) -> Record:
+        return self.at(self._places[id_hash(id)])
+
+    def __iter__(self) -> Iterator[str]:
+        return (self.at(index).id for index in range(len(self)))
+
+    def __len__(self) -> int:
+        return len(self._decoded)
