@@ -9,6 +9,8 @@ from typing import Any
 from callwright.errors import CallwrightError
 from callwright.record import Json
 
+FETCH_AGAIN = "Download or save the model again."
+
 _NAMED_TOKENS = ("bos", "eos", "unk", "sep", "pad", "cls", "mask")
 # transformers stores 1e30 for a tokenizer with no known limit.
 _LONGEST_CONTEXT = 100_000_000
@@ -76,9 +78,11 @@ def read_text(path: Path) -> str:
     try:
         return path.read_text("utf-8")
     except UnicodeDecodeError:
-        raise CallwrightError(f"{path} is not UTF-8 text.") from None
+        raise CallwrightError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     except OSError as error:
-        raise CallwrightError(f"{path} cannot be read: {error.strerror}.") from error
+        raise CallwrightError(
+            f"{path} cannot be read: {error.strerror}. Check the path."
+        ) from error
 
 
 def _text(config: Json, key: str) -> str | None:
@@ -93,9 +97,9 @@ def _json(name: str, file: str) -> Json:
     try:
         value = json.loads(read_text(path))
     except ValueError as error:
-        raise CallwrightError(f"{path} is not JSON: {error}.") from None
+        raise CallwrightError(f"{path} is not JSON: {error}. {FETCH_AGAIN}") from None
     if not isinstance(value, dict):
-        raise CallwrightError(f"{path} is not a JSON object.")
+        raise CallwrightError(f"{path} is not a JSON object. {FETCH_AGAIN}")
     return value
 
 

@@ -70,7 +70,9 @@ def prepare(
     if max_length is not None and max_length < 1:
         raise CallwrightError(f"max_length must be 1 or more, not {max_length}.")
     if taken := [key for key in template_args or () if key in _RESERVED]:
-        raise CallwrightError(f'"{taken[0]}" comes from each row, and is no template argument.')
+        raise CallwrightError(
+            f'"{taken[0]}" comes from each row, and is no template argument. Leave it out.'
+        )
     checkpoint = open_checkpoint(os.fspath(model))
     variables = {**checkpoint.named_tokens, **(template_args or {})}
     template, endings = probe(Template(*_sources(checkpoint, chat_template), variables, _now()))
@@ -109,4 +111,6 @@ def _now() -> datetime:
     try:
         return datetime.fromtimestamp(int(epoch), UTC)
     except (ValueError, OverflowError, OSError):
-        raise CallwrightError(f"SOURCE_DATE_EPOCH is {epoch!r}, not seconds since 1970.") from None
+        raise CallwrightError(
+            f"SOURCE_DATE_EPOCH is {epoch!r}, not seconds since 1970. Mend it, or unset it."
+        ) from None

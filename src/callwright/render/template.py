@@ -36,7 +36,10 @@ class Template:
             compiled = _compile(self.source if tools else self.source_without_tools)
         except (jinja2.TemplateSyntaxError, SyntaxError, RecursionError) as error:
             line = f", line {error.lineno}" if hasattr(error, "lineno") else ""
-            raise CallwrightError(f"{self.name}{line}: not valid Jinja: {error}") from None
+            raise CallwrightError(
+                f"{self.name}{line}: not valid Jinja: {str(error).rstrip('.')}. Mend it, or use "
+                "--chat-template builtin."
+            ) from None
         try:
             return compiled.render(
                 self.variables,

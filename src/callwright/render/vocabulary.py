@@ -6,7 +6,7 @@ from functools import lru_cache
 from itertools import pairwise
 
 from callwright.errors import CallwrightError, RowError
-from callwright.render.checkpoint import Checkpoint
+from callwright.render.checkpoint import FETCH_AGAIN, Checkpoint
 
 _CACHED_PIECES = 512
 _FLAGS = ("single_word", "lstrip", "rstrip", "normalized", "special")
@@ -35,7 +35,7 @@ class Vocabulary:
             )
         except Exception as error:  # tokenizers raises plain Exception
             raise CallwrightError(
-                f"{checkpoint.name}: cannot load its tokenizer: {error}"
+                f"{checkpoint.name}: cannot load its tokenizer: {error}. {FETCH_AGAIN}"
             ) from error
         tokenizer.no_truncation()
         tokenizer.no_padding()

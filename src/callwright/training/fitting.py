@@ -1,10 +1,10 @@
 """Loads a model, runs the trainer, and saves the result."""
 
 import math
-from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +21,7 @@ from callwright.errors import CallwrightError
 from callwright.render.setup import Setup
 from callwright.training import serving
 from callwright.training.curve import Point
-from callwright.training.examples import Example, Examples
+from callwright.training.examples import Examples
 from callwright.training.folder import Folder, is_first_process
 from callwright.training.settings import Settings
 from callwright.training.trainers import Dpo, Sft, dpo_batch, sft_batch, sft_metrics
@@ -32,8 +32,6 @@ _MOST_POINTS = 500
 _TOKENS_AT_ONCE = 4096
 # Up to this length, plain attention trains faster on a CPU than torch's fused kernel.
 _SHORT = 512
-# A decision with a handful of turns is not made to outweigh all else.
-_MOST_BALANCING = 5.0
 _VAL_NAMES = {
     "eval_loss": "loss",
     "eval_calls_when_needed": "calls_when_needed",
@@ -50,6 +48,7 @@ class Job:
     train: Examples
     val: Examples
     order: list[int]
+    weights: list[tuple[float, float]]
     save_every: int | None
 
     @property
@@ -90,13 +89,6 @@ def fit(job: Job, folder: Folder) -> Fitted:
     return Fitted(args.device.type, args.world_size, step, _curve(trainer.state.log_history))
 
 
-def extra_weights(weight: float, decisions: Counter[bool]) -> tuple[float, float]:
-    """What is added to not calling and to calling, so that the two weigh the same in all."""
-    even = decisions.total() / max(1, len(+decisions))
-    text, calls = (min(even / max(1, decisions[each]), _MOST_BALANCING) for each in (False, True))
-    return (weight - 1) * text, (weight - 1) * calls
-
-
 def _trainer(job: Job, folder: Folder) -> tuple[Any, Any]:
     settings, half = job.settings, _has_bfloat16()
     arguments = _arguments(job, folder, half)
@@ -115,28 +107,23 @@ def _trainer(job: Job, folder: Folder) -> tuple[Any, Any]:
         "model": model,
         "args": arguments,
         "processing_class": tokenizer,
-        "train_dataset": Dataset.from_dict({"index": job.order}),
+        "train_dataset": Dataset.from_dict({"index": job.order, "weights": job.weights}),
         "callbacks": [_Reporter(folder)],
     }
     if job.val.items:
-        held_out = list(range(len(job.train.items), len(examples)))
-        common["eval_dataset"] = Dataset.from_dict({"index": held_out})
+        indices = range(len(job.train.items), len(examples))
+        held_out = [{"index": index, "weights": (0, 0)} for index in indices]
+        common["eval_dataset"] = Dataset.from_list(held_out)
     if rank := settings.lora_rank:
         common["peft_config"] = LoraConfig(
             r=rank, lora_alpha=2 * rank, target_modules="all-linear", task_type="CAUSAL_LM"
         )
-
-    def collator(batch: Callable[[list[Example], int], Any]) -> Any:
-        pad = tokenizer.pad_token_id or 0
-        return lambda rows: batch([examples[row["index"]] for row in rows], pad)
-
-    if settings.decision_weight is None:
-        trainer: Any = Dpo(data_collator=collator(dpo_batch), **common)
+    pad = tokenizer.pad_token_id or 0
+    if settings.method == "dpo":
+        trainer: Any = Dpo(data_collator=partial(dpo_batch, examples, pad), **common)
     else:
-        extra = extra_weights(settings.decision_weight, job.train.decisions())
-        trainer = Sft(
-            extra=extra, data_collator=collator(sft_batch), compute_metrics=sft_metrics, **common
-        )
+        collator = partial(sft_batch, examples, pad)
+        trainer = Sft(data_collator=collator, compute_metrics=sft_metrics, **common)
     trainer.remove_callback(PrinterCallback)
     return trainer, stored_as
 

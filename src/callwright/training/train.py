@@ -20,7 +20,7 @@ from callwright.training.card import card
 from callwright.training.examples import Examples, load_examples
 from callwright.training.folder import SUMMARY_VERSION, Folder
 from callwright.training.inputs import choose_sources
-from callwright.training.order import plan
+from callwright.training.order import decision_weights, plan
 from callwright.training.settings import Method, settle
 from callwright.training.summary import TrainResult, rows_of
 from callwright.version import __version__
@@ -114,8 +114,10 @@ def train(
     from callwright.training.fitting import Job, fit
 
     order = plan(examples.items, settings)
-    job = Job(base, setup, settings, examples, held_out, order, save_every)
+    weights = decision_weights(examples.items, order, settings)
+    job = Job(base, setup, settings, examples, held_out, order, weights, save_every)
     fitted = fit(job, folder)
+    unweighted = (settings.decision_weight or 1) > 1 and not any(map(any, weights))
     result = TrainResult(
         version=SUMMARY_VERSION,
         finished=True,
@@ -129,7 +131,7 @@ def train(
         processes=fitted.processes,
         curve=fitted.curve,
         versions={"callwright": __version__} | {name: version(name) for name in _PACKAGES},
-        notes=[*setup.notes(), *_notes(examples, held_out)],
+        notes=[*setup.notes(), *_notes(examples, held_out, unweighted)],
         rejects_file=rejects_file,
         changes_file=changes_file,
     )
@@ -138,12 +140,14 @@ def train(
     return result
 
 
-def _notes(examples: Examples, held_out: Examples) -> Iterator[str]:
+def _notes(examples: Examples, held_out: Examples, unweighted: bool) -> Iterator[str]:
     if (decisions := examples.decisions()) and not decisions[False]:
         yield (
             "Every trained turn makes a call, so the model learns to call whatever is asked. "
             "`callwright build` adds rows that decline and ask."
         )
+    elif unweighted:
+        yield "No step held both a call and a reply without one, so no decision was weighted."
     groups = {item.group for item in examples.items}
     if shared := {item.row for item in held_out.items if item.group in groups}:
         yield f"{len(shared):,} val rows share a group with train, so the val loss looks too good."

@@ -8,25 +8,33 @@ import torch
 from torch.utils.data import SequentialSampler
 from trl import DPOTrainer, SFTTrainer
 
+from callwright.record import Json
 from callwright.render.samples import IGNORED
 from callwright.training.examples import Example, Tokens
 
 Batch = dict[str, Any]
 
 
-def sft_batch(examples: Sequence[Example], pad: int) -> Batch:
-    ids, attended, trained = _padded([example.sides[0] for example in examples], pad)
-    call_tokens = torch.full_like(ids, IGNORED)
-    for row, example in enumerate(examples):
-        for fork in example.forks:
-            call_tokens[row, fork.position] = fork.call_token
-    labels = ids.masked_fill(~trained, IGNORED)
-    return {"input_ids": ids, "attention_mask": attended, "labels": labels, "calls": call_tokens}
+def sft_batch(examples: Sequence[Example], pad: int, rows: Sequence[Json]) -> Batch:
+    """``rows`` are those of the dataset: an ``index`` into ``examples``, and two ``weights``."""
+    ids, attended, trained = _padded([examples[row["index"]].sides[0] for row in rows], pad)
+    call_tokens, weights = torch.full_like(ids, IGNORED), torch.zeros(ids.shape)
+    for number, row in enumerate(rows):
+        for fork in examples[row["index"]].forks:
+            call_tokens[number, fork.position] = fork.call_token
+            weights[number, fork.position] = row["weights"][fork.calls]
+    return {
+        "input_ids": ids,
+        "attention_mask": attended,
+        "labels": ids.masked_fill(~trained, IGNORED),
+        "call_tokens": call_tokens,
+        "weights": weights,
+    }
 
 
-def dpo_batch(examples: Sequence[Example], pad: int) -> Batch:
+def dpo_batch(examples: Sequence[Example], pad: int, rows: Sequence[Json]) -> Batch:
     """All chosen sides and then all rejected ones, as TRL lays them out."""
-    sides = [example.sides[side] for side in (0, 1) for example in examples]
+    sides = [examples[row["index"]].sides[side] for side in (0, 1) for row in rows]
     ids, attended, trained = _padded(sides, pad)
     return {"input_ids": ids, "attention_mask": attended, "completion_mask": trained.long()}
 
@@ -62,15 +70,14 @@ class Dpo(_AsGiven, DPOTrainer):  # type: ignore[misc]
 class Sft(_AsGiven, SFTTrainer):  # type: ignore[misc]
     """Cross-entropy, plus a weighted loss on each turn's choice between calling and not.
 
-    The choice is scored as a yes or no on the token that opens a call. Weighting a refusal's own
-    first token would mostly amplify noise: which of many openings it happens to have.
+    The choice is scored as greedy decoding makes it: the token that opens a call against the
+    likeliest other. Refusals open in many ways, so a call wins over each of them long after the
+    model has come to think a refusal the likelier.
     """
 
     loss_is_scaled_for_ga = True
 
-    def __init__(self, *, extra: tuple[float, float], model: Any, **rest: Any) -> None:
-        """``extra`` is the added weight of a choice not to call, and of a choice to call."""
-        self._extra = extra
+    def __init__(self, *, model: Any, **rest: Any) -> None:
         self._keeps_logits = "logits_to_keep" in signature(model.forward).parameters
         super().__init__(model=model, **rest)
 
@@ -85,21 +92,21 @@ class Sft(_AsGiven, SFTTrainer):  # type: ignore[misc]
         return_outputs: bool = False,
         num_items_in_batch: Any = None,
     ) -> Any:
-        logits, labels, call_tokens = self._trained_logits(model, inputs)
+        logits, labels, call_tokens, weights = self._trained(model, inputs)
         loss = torch.nn.functional.cross_entropy(logits, labels, reduction="sum")
-        at = call_tokens != IGNORED
-        if any(self._extra) and at.any():
-            calls, odds = labels[at] == call_tokens[at], _log_odds(logits[at], call_tokens[at])
-            weights = odds.new_tensor(self._extra)[calls.long()]
-            loss = loss + torch.nn.functional.binary_cross_entropy_with_logits(
-                odds, calls.float(), weights, reduction="sum"
-            )
-        return loss / num_items_in_batch
+        at = weights > 0
+        calls, lead = labels[at] == call_tokens[at], _lead(logits[at], call_tokens[at])
+        decision = torch.nn.functional.binary_cross_entropy_with_logits(
+            lead, calls.float(), weights[at], reduction="sum"
+        )
+        return (loss + decision) / num_items_in_batch
 
     def prediction_step(self, model: Any, inputs: Batch, *_: Any, **__: Any) -> Any:
         """The sums that ``sft_metrics`` needs, for a batch of one."""
         with torch.no_grad():
-            logits, labels, call_tokens = self._trained_logits(model, self._prepare_inputs(inputs))
+            logits, labels, call_tokens, _weights = self._trained(
+                model, self._prepare_inputs(inputs)
+            )
         loss = torch.nn.functional.cross_entropy(logits, labels, reduction="sum")
         at = call_tokens != IGNORED
         should, does = labels[at] == call_tokens[at], logits[at].argmax(-1) == call_tokens[at]
@@ -107,17 +114,17 @@ class Sft(_AsGiven, SFTTrainer):  # type: ignore[misc]
         sums = loss.new_tensor([[float(loss), len(labels), *(int(each.sum()) for each in turns)]])
         return None, sums, sums
 
-    def _trained_logits(self, model: Any, inputs: Batch) -> tuple[Any, Any, Any]:
+    def _trained(self, model: Any, inputs: Batch) -> tuple[Any, ...]:
         """A row for each trained token. Most tokens are prompt, and need no logits."""
-        labels, call_tokens = inputs["labels"][:, 1:], inputs["calls"][:, 1:]
-        keep = (labels != IGNORED).any(0).nonzero()[:, 0]
+        trained = inputs["labels"][:, 1:] != IGNORED
+        keep = trained.any(0).nonzero()[:, 0]
         given = {"input_ids": inputs["input_ids"], "attention_mask": inputs["attention_mask"]}
         if self._keeps_logits:
             logits = model(**given, logits_to_keep=keep, use_cache=False).logits
         else:
             logits = model(**given, use_cache=False).logits[:, keep]
-        trained = labels[:, keep] != IGNORED
-        return logits[trained].float(), labels[:, keep][trained], call_tokens[:, keep][trained]
+        targets = (inputs[key][:, 1:][trained] for key in ("labels", "call_tokens", "weights"))
+        return logits[trained[:, keep]].float(), *targets
 
 
 def sft_metrics(predictions: Any) -> dict[str, float]:
@@ -128,6 +135,7 @@ def sft_metrics(predictions: Any) -> dict[str, float]:
     return {name: part / whole for name, part, whole in rates if whole}
 
 
-def _log_odds(logits: Any, tokens: Any) -> Any:
+def _lead(logits: Any, tokens: Any) -> Any:
+    """How far each row's token is ahead of the best other."""
     own = logits.gather(1, tokens[:, None])[:, 0]
-    return own - logits.scatter(1, tokens[:, None], -torch.inf).logsumexp(1)
+    return own - logits.scatter(1, tokens[:, None], -torch.inf).amax(1)

@@ -1,0 +1,284 @@
+import json
+import math
+import shlex
+import shutil
+import sys
+from xml.etree import ElementTree
+
+import pytest
+import yaml
+from doc_commands import commands
+from support import ROOT, call, chat, read_jsonl, tool, write_jsonl
+from tiny_model import END, make_model
+
+import callwright
+from callwright import progress
+from callwright.cli.parsing import parser_for
+from callwright.errors import CallwrightError
+from callwright.render.setup import BUILTIN_FILE
+
+torch = pytest.importorskip("torch")
+transformers = pytest.importorskip("transformers")
+peft = pytest.importorskip("peft")
+
+TIDES, RAIN = [tool("tides", port="string")], [tool("rain", "Rain in a town.", town="string")]
+REQUESTS = {"a": "Tide at Oslo?", "b": "Oslo: high water?", "c": "When can I sail from Oslo?"}
+
+
+def record(id, group, request, answer, tools, **fields):
+    row = chat(request, answer, tools, callwright=1, id=id, group=group, kind="source", **fields)
+    for made in row["messages"][1].get("tool_calls", ()):
+        made["function"]["arguments"] = json.loads(made["function"]["arguments"])
+    return row | {"meta": {}, "origin": {"source": "<b>sea</b>", "license": "CC-BY-NC-4.0"}}
+
+
+ROWS = [
+    *(record(id, id, text, [call(port="Oslo")], TIDES) for id, text in REQUESTS.items()),
+    record("no", "a", "Tide at Oslo?", "I cannot.", RAIN),
+]
+WRONG = {"kind": "needless_refusal", "at": 1, "messages": [ROWS[3]["messages"][1]]}
+PAIRS = [row | {"mistake": WRONG} for row in ROWS[:3]]
+
+
+@pytest.fixture(scope="module")
+def home(tmp_path_factory):
+    return tmp_path_factory.mktemp("train")
+
+
+@pytest.fixture(scope="module")
+def base(home):
+    folder = make_model(home / "base", [json.dumps(row) for row in ROWS])
+    # LoRA leaves the output layer alone, and a random one is too faint to give a likely token.
+    model = load(folder)
+    model.lm_head.weight.data *= 10
+    model.save_pretrained(folder)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def built(home):
+    (folder := home / "out").mkdir()
+    held_out = [row | {"id": f"v{row['id']}", "group": "v"} for row in ROWS[2:]]
+    for name, rows in {"train": ROWS, "val": held_out, "test": held_out, "pairs": PAIRS}.items():
+        write_jsonl(folder / f"{name}.jsonl", rows)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def tuned(home, base, built):
+    settings = {"epochs": 80, "batch_size": 4, "learning_rate": 1e-2, "save_every": 40}
+    return home / "tuned", callwright.train(built, home / "tuned", model=base, **settings)
+
+
+def load(folder):
+    return transformers.AutoModelForCausalLM.from_pretrained(folder)
+
+
+def log_probabilities(model, ids):
+    """Row ``i`` is for the token at ``i + 1``."""
+    with torch.no_grad():
+        return model(torch.tensor([ids])).logits[0].log_softmax(-1)
+
+
+def likelihood(model, ids, labels):
+    every = log_probabilities(model, ids)
+    return sum(float(every[at - 1, id]) for at, id in enumerate(labels) if id != -100)
+
+
+def tokens(rows, model, folder):
+    callwright.tokenize(rows, folder / "tokens.jsonl", model=model)
+    return read_jsonl(folder / "tokens.jsonl")
+
+
+def test_sft_learns_its_rows_and_reloads_merged_or_as_an_adapter(tmp_path, built, base, tuned):
+    folder, result = tuned
+    assert (result.steps, result.train.used, result.val.used) == (80, 4, 2)
+    assert result.train.decisions == {"call": 3, "no_call": 1}
+    assert [point.step for point in result.curve if point.val] == [40, 80]
+    scores = result.curve[-1].val
+    assert (scores["calls_when_needed"], scores["abstains_when_needed"]) == (1, 1)
+    assert result.notes == []
+    for model in (folder, folder / "adapter"):
+        run = tmp_path / model.name
+        assert callwright.evaluate(built / "train.jsonl", run, model=model).summary.correct == 4
+    ids = tokens(built / "train.jsonl", base, tmp_path)[0]["input_ids"]
+    adapted = peft.AutoPeftModelForCausalLM.from_pretrained(folder / "adapter")
+    merged = log_probabilities(load(folder), ids)
+    assert torch.allclose(merged, log_probabilities(adapted, ids), atol=0.3)
+    assert not (folder / "checkpoints").exists()
+
+
+def test_the_folder_explains_itself(tuned):
+    folder, result = tuned
+    stored = json.loads((folder / "training.json").read_text("utf-8"))
+    assert (stored["version"], stored["finished"], len(stored["curve"])) == (1, True, 80)
+    lines = ElementTree.parse(folder / "loss.svg").findall("{*}polyline")
+    assert [len(line.get("points").split()) for line in lines] == [80, 2]
+    card = (folder / "README.md").read_text("utf-8")
+    assert "base_model" not in yaml.safe_load(card.split("---")[1])
+    assert "4 of 4 rows" in card and "may not be used commercially" in card
+    assert f"{result.curve[-1].val['loss']:.3f}" in card
+    assert "<b>" not in card and str(folder.parent) not in card
+
+
+@pytest.mark.parametrize("weight", [1, 7])
+def test_the_loss_is_on_the_checked_tokens_with_both_decisions_weighing_the_same(
+    tmp_path, built, base, weight
+):
+    model, rows = load(base), tokens(built / "train.jsonl", base, tmp_path)
+    opener = next(label for label in rows[0]["labels"] if label != -100)
+    total = -sum(likelihood(model, row["input_ids"], row["labels"]) for row in rows)
+    for row in rows:
+        prompt = row["input_ids"][: row["labels"].count(-100)]
+        first = log_probabilities(model, prompt)[-1].tolist()
+        lead = first.pop(opener) - max(first)
+        # The one refusal weighs as much as the three calls.
+        share, wrong = (2, lead) if row["id"] == "no" else (2 / 3, -lead)
+        total += (weight - 1) * share * math.log1p(math.exp(wrong))
+    count = sum(len(row["labels"]) - row["labels"].count(-100) for row in rows)
+    result = callwright.train(built, tmp_path / "m", model=base, decision_weight=weight, val=[])
+    assert (result.steps, result.train.trained_tokens) == (1, count)
+    assert result.curve[0].loss == pytest.approx(total / count, rel=0.01)
+
+
+def test_a_negative_is_in_the_same_step_as_its_positive(tmp_path, built, base):
+    """With a rate too small to move the model, a step's loss tells which rows were in it."""
+    model, rows = load(base), tokens(built / "train.jsonl", base, tmp_path)
+
+    def loss(group):
+        count = sum(len(row["labels"]) - row["labels"].count(-100) for row in group)
+        return -sum(likelihood(model, row["input_ids"], row["labels"]) for row in group) / count
+
+    settings = {"batch_size": 2, "epochs": 4, "learning_rate": 1e-9, "decision_weight": 1}
+    result = callwright.train(built, tmp_path / "m", model=base, val=[], full=True, **settings)
+    expected = sorted([loss(rows[::3]), loss(rows[1:3])] * 4)
+    assert sorted(point.loss for point in result.curve) == pytest.approx(expected, abs=0.005)
+    assert not (tmp_path / "m" / "adapter").exists()
+
+
+@pytest.mark.parametrize("full", [False, True])
+def test_dpo_goes_on_from_an_sft_result(tmp_path, built, base, tuned, full):
+    settings = {"epochs": 3, "batch_size": 3, "learning_rate": 1e-3, "val": built / "pairs.jsonl"}
+    folder = tmp_path / "m"
+    result = callwright.train(built, folder, model=tuned[0], method="dpo", full=full, **settings)
+    assert result.curve[0].loss == pytest.approx(math.log(2), abs=0.01)
+    assert result.curve[-1].val["prefers_chosen"] == 1
+    assert result.notes == ["3 val rows share a group with train, so the val loss looks too good."]
+    pair = tokens(built / "pairs.jsonl", folder, tmp_path)[0]
+    before, after = (
+        likelihood(model, pair["input_ids"], pair["labels"])
+        - likelihood(model, pair["rejected_input_ids"], pair["rejected_labels"])
+        for model in (load(tuned[0]), load(folder))
+    )
+    assert after > before + 0.5
+
+
+@pytest.mark.parametrize("method", ["sft", "dpo"])
+def test_a_stopped_run_resumes_to_the_same_weights(tmp_path, built, base, method):
+    def train(name, rows=built, **changed):
+        settings = {"batch_size": 1, "epochs": 2, "save_every": 2, "val": []} | changed
+        return callwright.train(rows, tmp_path / name, model=base, method=method, **settings)
+
+    def stop(label, done, total):
+        if (label, done) == ("training", 5):
+            raise KeyboardInterrupt
+
+    whole = train("whole")
+    with progress.listening(stop), pytest.raises(KeyboardInterrupt):
+        train("parts")
+    (tmp_path / "parts/checkpoints/checkpoint-6").mkdir()  # as a kill while saving leaves it
+    with pytest.raises(CallwrightError, match=r"epochs was 2\.0, and is now 3\.0"):
+        train("parts", epochs=3)
+    with pytest.raises(CallwrightError, match="the rows, the template or the tokenizer changed"):
+        train("parts", write_jsonl(tmp_path / "fewer.jsonl", PAIRS[:2]))
+    resumed = train("parts")
+    assert (resumed.resumed_from, resumed.curve) == (4, whole.curve)
+    assert ("no decision was weighted" in "".join(whole.notes)) == (method == "sft")
+    weights = [(tmp_path / name / "model.safetensors").read_bytes() for name in ("whole", "parts")]
+    assert weights[0] == weights[1]
+    with progress.listening(stop):
+        assert train("parts") == resumed
+
+
+def test_the_saved_template_needs_no_arguments_and_its_end_of_turn_stops(cli, tmp_path, base):
+    template = tmp_path / "t.jinja"
+    source = BUILTIN_FILE.read_text("utf-8").replace("(eos_token or '<|im_end|>')", "stop")
+    template.write_text("{{ motto.words[0] }}{{ motto.words[1] }}" + source, "utf-8")
+    rows = [*ROWS[:2], PAIRS[2], record("long", "long", "Why? " * 900, [call(port="x")], TIDES)]
+    file = write_jsonl(tmp_path / "rows.jsonl", rows)
+    file.write_text(file.read_text("utf-8") + "{broken\n", "utf-8")
+    flags = ("--chat-template", template, "--template-arg", 'motto={"words": ["é\\"\\n", null]}')
+    flags += ("--template-arg", "stop=<|im_start|>", "--model", base)
+    ran = cli("train", file, "-o", tmp_path / "m", *flags)
+    assert (ran.status, ran.out) == (1, "")
+    assert "Read 5 rows and trained on 3" in ran.err and "Every trained turn makes a" in ran.err
+    assert "1  rejected_side" in ran.err
+    assert [line["line"] for line in read_jsonl(tmp_path / "m/rejects.jsonl")] == [5, 4]
+    assert cli("train", file, "-o", tmp_path / "m", *flags, "--json").json["train"]["read"] == 5
+
+    cli("tokenize", file, "-o", tmp_path / "t.jsonl", *flags)
+    trained = read_jsonl(tmp_path / "t.jsonl")[0]
+    tokenizer = transformers.AutoTokenizer.from_pretrained(tmp_path / "m")
+    served = tokenizer.apply_chat_template(
+        ROWS[0]["messages"][:1], tools=TIDES, add_generation_prompt=True
+    )
+    assert served["input_ids"] == trained["input_ids"][: trained["labels"].count(-100)]
+    stops = load(tmp_path / "m").generation_config.eos_token_id
+    assert stops == tokenizer.convert_tokens_to_ids(["<|im_start|>", END])
+
+
+@pytest.mark.parametrize(
+    ("flags", "said"),
+    [
+        (["--epochs", "nan"], "epochs must be above 0"),
+        (["--decision-weight", "0.5"], "must be 1 or more"),
+        (["--seed", "-1"], "seed must be from 0"),
+        (["--full", "--lora-rank", "4"], "--lora-rank has no use"),
+        (["--beta", "0.2"], "--beta has no use"),
+        (["--method", "dpo", "--decision-weight", "2"], "--decision-weight has no use"),
+        (["--max-length", "5"], "all were rejected (too_long 4)"),
+        (["--learning-rate", "1e30", "--epochs", "9", "--full"], "no longer a number"),
+    ],
+)
+def test_bad_settings_are_explained(cli, tmp_path, built, base, flags, said):
+    ran = cli("train", built, "--model", base, "-o", tmp_path / "m", "--save-every", "99", *flags)
+    assert (ran.status, said in ran.err) == (2, True), ran.err
+
+
+def test_bad_inputs_and_outputs_are_explained(tmp_path, built, base, tuned):
+    def fails(said, rows=built, output=tmp_path / "m", model=base, **settings):
+        with pytest.raises(CallwrightError, match=said):
+            callwright.train(rows, output, model=model, **settings)
+
+    fails("holds test, val as well as train", built / "[tv]*.jsonl")
+    fails("not_a_pair 4", built / "train.jsonl", method="dpo")
+    fails("would replace the input", output=base)
+    fails("would replace the input", output=built)
+    fails("is an adapter", model=tuned[0] / "adapter")
+    (tmp_path / "mine").mkdir()
+    (tmp_path / "mine" / "notes.txt").write_text("keep", "utf-8")
+    fails("not a training run", output=tmp_path / "mine")
+    bare = shutil.copytree(base, tmp_path / "bare", ignore=shutil.ignore_patterns("*.safetensors"))
+    fails("cannot be loaded as a language model", model=bare)
+
+
+def test_a_missing_extra_gives_the_install_command(cli, monkeypatch, tmp_path, built, base):
+    monkeypatch.setitem(sys.modules, "trl", None)
+    ran = cli("train", built, "--model", base, "-o", tmp_path / "m")
+    assert (ran.status, 'pip install "callwright[train]"' in ran.err) == (2, True)
+    assert not (tmp_path / "m").exists()
+
+
+def test_the_page_runs_and_names_every_flag(cli, monkeypatch, tmp_path, built, base):
+    """In this process, as each new one would spend ten seconds on imports."""
+    shutil.copytree(built, tmp_path / "out")
+    monkeypatch.chdir(tmp_path)
+    shown = [line for line in commands("docs/train.md") if line.startswith("callwright")]
+    for line in shown:
+        words = shlex.split(line.replace("HuggingFaceTB/SmolLM2-135M-Instruct", str(base)))
+        ran = cli(*words[1:], *(["--max-tokens", "2"] if words[1] == "eval" else []))
+        assert ran.status == 0, ran.err
+    page = (ROOT / "docs/train.md").read_text("utf-8")
+    (own,) = (group for group in parser_for("train")._action_groups if group.title == "training")
+    assert len(shown) == 3
+    assert [a.dest for a in own._group_actions if f"`{a.option_strings[0]}" not in page] == []
