@@ -9,6 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from callwright.auditing.alternatives import alternative_problems
+from callwright.auditing.sensitive import EITHER
 from callwright.record import Call, Message, Record, Tool
 from callwright.schema import Problem, check_call
 from callwright.schema.references import Reference, Steps, parse_reference, references_in
@@ -50,12 +51,19 @@ class Row:
         "catalog",
         "exchanges",
         "gold_only",
+        "marked",
+        "mistake",
+        "no_calls",
+        "parallel",
         "problems",
         "record",
         "references",
         "repairs",
+        "replies",
+        "strays",
         "text",
     )
+    row = True
 
     def __init__(self, record: Record, catalog: Catalog | None = None, training: bool = False):
         self.record = record
@@ -63,14 +71,20 @@ class Row:
         self.repairs = record.origin.repairs
         self.gold_only = record.bench is not None and not training
         """A benchmark row states the calls to expect; it need hold neither results nor replies."""
+        self.mistake = record.mistake
         self.calls: list[Site] = []
         self.exchanges = False
         """Whether any call has, or should have, a result."""
+        self.parallel = False
+        """Whether any turn makes several calls."""
+        self.replies = False
+        """Whether the assistant writes any text."""
         messages = record.messages
         pieces, reveals = [], False
         for turn, message in enumerate(messages):
             if message.content:
                 pieces.append(message.content)
+                self.replies |= message.role == "assistant"
             if message.reasoning_content:
                 pieces.append(message.reasoning_content)
             if message.role == "tool" or (message.tool_calls and turn + 1 < len(messages)):
@@ -79,25 +93,36 @@ class Row:
                 reveals = True
             for position, call in enumerate(message.tool_calls):
                 pieces.append(_encode(call.arguments).decode())
+                self.parallel |= position > 0
                 if message.weight:
                     self.calls.append(Site(turn, position, call))
         if record.mistake:
             pieces += [text for _, text in _texts(record.mistake.messages, "")]
-        self.text = "\n".join(pieces)
+        self.text = text = "\n".join(pieces)
         """All that the messages hold, for a quick look before a close one."""
-        self.references = list(self._references()) if "$" in self.text else []
+        self.marked = "<" in text or "INST]" in text
+        """Whether the text may hold a chat template's marker."""
+        self.references = list(self._references()) if "$" in text else []
+        self.no_calls = not self.calls
+        self.strays: list[Site] = []
+        """The calls that have no tool on offer, or arguments that are not an object."""
         self.problems: list[tuple[Site, Problem]] = []
         for site in self.calls:
-            offered = record.tools_at(site.turn) if reveals else record.tools
-            name = site.call.name
-            if named := [tool for tool in offered if tool.name == name]:
+            name, named = site.call.name, []
+            for tool in record.tools_at(site.turn) if reveals else record.tools:
+                if tool.name == name:
+                    named.append(tool)
+            if named:
                 site.tool, problems = self.best_fit(site, named)
-                if problems:
-                    self.problems += [(site, problem) for problem in problems]
+                for problem in problems:
+                    self.problems.append((site, problem))
+            if not named or isinstance(site.call.arguments, str):
+                self.strays.append(site)
 
     @property
-    def row(self) -> bool:
-        return True
+    def sensitive(self) -> bool:
+        """Whether the text may hold a secret or personal data."""
+        return EITHER.may_match(self.text)
 
     def best_fit(self, site: Site, tools: Sequence[Tool]) -> tuple[Tool, list[Problem]]:
         """Of tools that share a name, the one that the call suits best, and what is still wrong."""

@@ -21,9 +21,16 @@ Subject = Literal[
     "exchanges",
     "references",
     "catalog",
+    "strays",
+    "parallel",
+    "replies",
+    "no_calls",
+    "mistake",
+    "marked",
+    "sensitive",
 ]
-"""What a check is given: a ``Reject``, a ``Tool``, a ``WholeSet``, or else a ``Row``. The last six
-name a part of the ``Row``, and the check is spared the rows in which that part is empty."""
+"""What a check is given: a ``Reject``, a ``Tool``, a ``WholeSet``, or else a ``Row``. Those after
+``row`` name a part of the ``Row``, and the check is spared the rows in which it is empty."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import NamedTuple
 
 import jsonschema_rs
@@ -140,13 +140,8 @@ PERSONAL = Scanner(
     ),
     Detector("a phone number", r"\+[1-9](?:[ -]?\d){9,13}|\([2-9]\d\d\) \d{3}-\d{4}", _is_phone),
 )
-_EITHER = Scanner(*SECRETS.detectors, *PERSONAL.detectors)
-
-
-@lru_cache(maxsize=1)
-def may_be_sensitive(text: str) -> bool:
-    """One look at a row's text serves both scanners."""
-    return _EITHER.may_match(text)
+EITHER = Scanner(*SECRETS.detectors, *PERSONAL.detectors)
+"""One look at a row's text serves both."""
 
 
 def masked(value: str) -> str:

@@ -56,16 +56,12 @@ def _turn(message: Message) -> object:
     if message.role == "tool":
         return message.content, message.is_error, message.reveals
     calls = [canonical((c.name, c.arguments, c.label, c.accepts)) for c in message.tool_calls]
-    return (
-        message.role,
-        message.weight,
-        message.no_call,
-        message.reveals,
-        calls if message.ordered else sorted(calls),
-        _prose(message.content),
-        _prose(message.reasoning_content),
-    )
+    if not message.ordered:
+        calls.sort()
+    text, thought = message.content, message.reasoning_content
+    prose = _prose(text) if text else None, _prose(thought) if thought else None
+    return message.role, message.weight, message.no_call, message.reveals, calls, *prose
 
 
-def _prose(text: str | None) -> object:
-    return (words(text), _SYMBOLS.findall(text)) if text and not text.isspace() else None
+def _prose(text: str) -> object:
+    return None if text.isspace() else (words(text), _SYMBOLS.findall(text))

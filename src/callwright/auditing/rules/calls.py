@@ -22,13 +22,13 @@ def _calling(call: str, parameters: str = "port: string, days?: integer") -> str
 _GOOD = _calling('tides {"port": "Hull", "days": 3}')
 
 
-@rule("CALL001", "error", on="calls", bad=_calling('get_tides {"port": "Hull"}'), good=_GOOD)
+@rule("CALL001", "error", on="strays", bad=_calling('get_tides {"port": "Hull"}'), good=_GOOD)
 def unknown_tool(row: Row) -> Hits:
     """A call names a tool that is not on offer.
 
     It teaches the model to invent tools. A tool that the row reveals later is not yet on offer.
     """
-    for site in row.calls:
+    for site in row.strays:
         if site.tool is None and not _keeps_tools_apart(row):
             name, names = site.call.name, [tool.name for tool in row.record.tools]
             if name in names:
@@ -40,14 +40,14 @@ def unknown_tool(row: Row) -> Hits:
             yield site.path, f'"{name}" is not offered{hint}'
 
 
-@rule("CALL002", "error", on="calls", bad=_calling('tides {"port": "Hu'), good=_GOOD)
+@rule("CALL002", "error", on="strays", bad=_calling('tides {"port": "Hu'), good=_GOOD)
 def unparsable_arguments(row: Row) -> Hits:
     """A call's arguments are not one JSON object.
 
     They were cut off, glued together by a streaming client, or written as a list. The raw text is
     kept.
     """
-    for site in row.calls:
+    for site in row.strays:
         if isinstance(text := site.call.arguments, str):
             yield site.path_to(()), f"the arguments are not a JSON object: {text[:80]}"
 
@@ -190,7 +190,7 @@ def null_accepted(row: Row) -> Hits:
 @rule(
     "CALL013",
     "warning",
-    on="calls",
+    on="strays",
     blocks=True,
     bad='system: You can call tides(port).\nuser: Tides at Hull?\ncall: tides {"port": "Hull"}',
     good=_GOOD,

@@ -73,7 +73,7 @@ def unanswered_call(row: Row) -> Hits:
 @rule(
     "CONV003",
     "error",
-    on="row",
+    on="parallel",
     bad=f"{_ASKED}\n{_HULL}\n{_LEITH.replace('c2', 'c1')}",
     good=f"{_ASKED}\n{_HULL}\n{_LEITH}",
 )
@@ -124,7 +124,7 @@ def role_order(row: Row) -> Hits:
 @rule(
     "CONV005",
     "warning",
-    on="row",
+    on="no_calls",
     blocks=True,
     bad=f"{_ASKED}\n{_HULL}\nweight: 0",
     good=f"{_ASKED}\n{_HULL}",
@@ -135,7 +135,7 @@ def nothing_to_learn(row: Row) -> Hits:
     The row adds no token to the loss, or teaches the model to say nothing. A benchmark row need
     not spell out its reply.
     """
-    if not row.calls and not row.gold_only and not _has_lesson(row):
+    if not row.gold_only and not _has_lesson(row):
         replies = [m for m in row.record.messages if m.role == "assistant"]
         if any(reply.weight for reply in replies):
             yield "messages", "the assistant neither calls nor says anything"
@@ -193,7 +193,7 @@ def _cut_end_marker(row: Row) -> Record | None:
 @rule(
     "CONV008",
     "warning",
-    on="row",
+    on="marked",
     fix=_cut_end_marker,
     bad="user: Hello\nassistant: Hello.<|im_end|>",
     good="user: Hello\nassistant: Hello.",
@@ -204,20 +204,19 @@ def turn_marker(row: Row) -> Hits:
     A tokenizer reads it as the real token, so the turn ends early or another begins inside it. A
     reply that opens ``<think>`` and never closes it counts too: it was cut off in its reasoning.
     """
-    if "<" in row.text or "INST]" in row.text:
-        for path, text in row.texts():
-            if match := _MARKER.search(text):
-                yield path, f"the text holds {match[0]}"
-        for turn, reply in row.record.trained_turns():
-            text = (reply.content or "").lstrip()
-            if text.startswith("<think>") and "</think>" not in text:
-                yield f"messages[{turn}].content", "the reply opens <think> and never closes it"
+    for path, text in row.texts():
+        if match := _MARKER.search(text):
+            yield path, f"the text holds {match[0]}"
+    for turn, reply in row.record.trained_turns():
+        text = (reply.content or "").lstrip()
+        if text.startswith("<think>") and "</think>" not in text:
+            yield f"messages[{turn}].content", "the reply opens <think> and never closes it"
 
 
 @rule(
     "CONV009",
     "error",
-    on="row",
+    on="mistake",
     bad=f"{_ASKED}\n{_HULL}\nrejected:\n{_HULL.replace('c1', 'c2')}",
     good=f"{_ASKED}\n{_HULL}\nrejected:\nassistant: I cannot help with that.",
 )

@@ -46,7 +46,7 @@ _TRIED = f"{_ASKED} A-2291.\ncall c1: {_CANCEL}"
 @rule(
     "CALL010",
     "error",
-    on="row",
+    on="replies",
     bad=f"format: record\n{_ASKED} A-2291.\nassistant: <tool_call>"
     '{"name": "cancel", "arguments": {"order_id": "A-2291"}}</tool_call>',
     good=f"{_ASKED} A-2291.\ncall: {_CANCEL}",

@@ -2,7 +2,7 @@
 
 from callwright.auditing.row import Row
 from callwright.auditing.rule import Hits, rule
-from callwright.auditing.sensitive import PERSONAL, SECRETS, Scanner, masked, may_be_sensitive
+from callwright.auditing.sensitive import PERSONAL, SECRETS, Scanner, masked
 from callwright.record import Tool
 
 _MADE_UP = "q7Rw2Lx9Vb4Nc8Zt1Km5"
@@ -18,7 +18,7 @@ def _keyed(default: str) -> str:
 @rule(
     "PRIV001",
     "warning",
-    on="row",
+    on="sensitive",
     bad=f"user: My API key is {_MADE_UP}\nassistant: Keep it to yourself.",
     good="user: My API key is YOUR_KEY_HERE\nassistant: Keep it to yourself.",
 )
@@ -34,7 +34,7 @@ def secret(row: Row) -> Hits:
 @rule(
     "PRIV002",
     "warning",
-    on="row",
+    on="sensitive",
     bad="user: Charge 4111 1111 1111 1111.\nassistant: I cannot take payments.",
     good="user: Charge my saved card.\nassistant: I cannot take payments.",
 )
@@ -67,7 +67,7 @@ def tool_text(tool: Tool) -> str:
 
 def _found(row: Row, scanner: Scanner) -> Hits:
     """Each value once, where it first stands."""
-    if may_be_sensitive(row.text) and scanner.may_match(row.text):
+    if scanner.may_match(row.text):
         seen = set()
         for path, text in row.texts():
             for what, value in scanner.scan(text):

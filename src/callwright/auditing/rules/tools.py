@@ -205,6 +205,8 @@ def forbidden_name(tool: Tool) -> Hits:
 
 def _specs(tool: Tool, keyword: str) -> list[tuple[Steps, Json]]:
     """Each schema that describes a value and has the keyword, with the way to it."""
+    if f'"{keyword}":'.encode() not in bytes(tool.json):
+        return []
     found = []
     pending: list[tuple[Steps, Any]] = [((), tool.parameters)]
     for steps, spec in pending:
