@@ -152,7 +152,7 @@ def _models(
             raise CallwrightError(
                 "A server applies its own chat template. Set it there, or leave out --base-url."
             )
-        user = played and Model(Client(played, path / folder.USER_REPLIES))
+        user = Model(Client(played, path / folder.USER_REPLIES)) if played else None
         return Model(Client(endpoint, path / folder.REPLIES), mode, user=user), {}
     from callwright.evaluation.local.client import LocalClient, LocalModel
 

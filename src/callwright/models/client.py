@@ -19,8 +19,7 @@ import xxhash
 
 from callwright.errors import InputWarning
 from callwright.models.cache import ReplyCache
-from callwright.models.endpoint import Endpoint, RequestError, StopRunError
-from callwright.models.endpoint import Usage as Usage
+from callwright.models.endpoint import Endpoint, RequestError, StopRunError, Usage
 from callwright.models.failures import Failure, read_failure
 from callwright.models.wire import Reply, read_reply, to_wire, with_calls_from_text
 from callwright.record import Json, Message, Tool, digest

@@ -11,7 +11,7 @@ class _Growing(DynamicLayer):  # type: ignore[misc]
     """The stock layer copies itself for each new token, which is a third of a step on a CPU."""
 
     def __init__(self, stock: Any) -> None:
-        vars(self).update(vars(stock))
+        self.__dict__.update(stock.__dict__)
         self._rooms: list[Any] = []
 
     def update(self, keys: Any, values: Any, *_: Any, **__: Any) -> tuple[Any, Any]:
