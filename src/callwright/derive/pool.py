@@ -16,9 +16,13 @@ from callwright.errors import RowError
 from callwright.record import Message, Record, Tool, decode
 
 POOL_ROWS = 4000
-"""A larger split lends a sample of this many rows."""
 _CATALOGUE_TOOLS = 3000
 _ROWS_IN_A_RUN = 128
+
+
+def pool_rows(split: str) -> int:
+    """The most rows that a split lends. A worker holds every split's pool at once."""
+    return POOL_ROWS if split == "train" else POOL_ROWS // 4
 
 
 class Pool:
