@@ -65,7 +65,7 @@ class Engine:
 
         A task's warnings and error are raised here, in its turn.
         """
-        log = self.journal and self.journal.next_log(function)
+        log = self.journal.next_log(function) if self.journal else None
         return self._map(function, iter(shards), log)
 
     def _map(

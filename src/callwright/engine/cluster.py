@@ -40,13 +40,18 @@ class _Setting(NamedTuple):
     version: str
     folder: str
     directory: str
-    home: str | None
+    pool_size: tuple[str, int | None]
+    """The variable that sizes a worker's caches, and its value unless that is the node's cores."""
+    home: str | None = None
 
 
 class RayPool:
     """``name`` is ``ray`` or an address. A Ray started here keeps its own files in ``private``."""
 
     def __init__(self, name: str, workers: int | None, folder: Path, private: Path) -> None:
+        # Not at the top: a worker imports this module before it has set the variable.
+        from callwright.record.memo import POOL_SIZE
+
         if name != "ray" and not _ADDRESS.fullmatch(name):
             raise CallwrightError(
                 f'"{name}" is not an engine. Name local, ray, or the HOST:PORT of a Ray cluster.'
@@ -54,7 +59,8 @@ class RayPool:
         self._address = (os.environ.get("RAY_ADDRESS") or "local") if name == "ray" else name
         self._ray = require("ray", "ray", "This engine")
         self._workers, self._private = workers, private
-        self._setting = _Setting(__version__, str(folder.absolute()), str(Path.cwd()), None)
+        size = POOL_SIZE, workers if self._address == "local" else None
+        self._setting = _Setting(__version__, str(folder.absolute()), str(Path.cwd()), size)
         self._undo = ExitStack()
         self._task: Any = None
         self._running: set[Any] = set()
@@ -194,7 +200,8 @@ def _settle_in(setting: _Setting) -> None:
         )
     with suppress(OSError):
         os.chdir(setting.directory)
-    os.environ.update(ONE_THREAD)
+    variable, size = setting.pool_size
+    os.environ.update(ONE_THREAD | {variable: str(size or os.cpu_count() or 1)})
     if setting.home is not None:  # where the models are cached
         os.environ.update(HOME=setting.home, USERPROFILE=setting.home)
 

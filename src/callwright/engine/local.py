@@ -19,6 +19,7 @@ from typing import Any
 
 from callwright.engine.tasks import ONE_THREAD, Pending, WorkerLostError
 from callwright.engine.worker import FORGET, LEARN, RUN, receive, send
+from callwright.record.memo import POOL_SIZE
 
 _START = (
     "import sys; sys.path[:] = sys.argv[2:]; "
@@ -29,8 +30,8 @@ _TASKS_PER_WORKER = 4
 
 
 class _Worker:
-    def __init__(self, on_reply: Callable[["_Worker", bytes | None], None]) -> None:
-        self.process = _spawn()
+    def __init__(self, size: int, on_reply: Callable[["_Worker", bytes | None], None]) -> None:
+        self.process = _spawn(size)
         self.outbox = SimpleQueue[tuple[int, int, bytes] | None]()
         self.running: deque[Future[bytes]] = deque()
         self.knows: set[int] = set()
@@ -84,7 +85,7 @@ class LocalPool:
         def submit(shard: bytes) -> Pending:
             reply = Future[bytes]()
             if len(self._workers) < self._size and all(each.running for each in self._workers):
-                self._workers.append(_Worker(self._on_reply))
+                self._workers.append(_Worker(self._size, self._on_reply))
             with self._lock:
                 self._backlog.append((number, work, shard, reply))
                 self._deal()
@@ -148,11 +149,11 @@ def _lost() -> WorkerLostError:
     )
 
 
-def _spawn() -> subprocess.Popen[bytes]:
+def _spawn(pool_size: int) -> subprocess.Popen[bytes]:
     """Ctrl-C is the parent's to handle, so the worker is deaf to it from its first instruction."""
     command = [sys.executable, "-c", _START, str(os.getpid()), *map(str, sys.path)]
     options: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    options["env"] = os.environ | ONE_THREAD
+    options["env"] = os.environ | ONE_THREAD | {POOL_SIZE: str(pool_size)}
     if sys.platform == "win32":
         options["creationflags"] = subprocess.CREATE_NEW_PROCESS_GROUP
         return subprocess.Popen(command, **options)
