@@ -5,6 +5,7 @@ import sys
 import zipfile
 
 import pytest
+from support import read_jsonl, write_jsonl
 
 from callwright.errors import CallwrightError
 from callwright.scoring.bfcl import wheel
@@ -55,3 +56,15 @@ def test_an_installed_copy_comes_first(pin, tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path / "site")
     assert wheel.load(pin).HIGH == 7
     assert not (tmp_path / "cache").exists()
+
+
+def test_the_word_bfcl_names_the_official_rows_to_keep_out(official, cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    leaked = read_jsonl(official / "BFCL_v4_simple_python.json")[7]["question"][0]
+    own = [{"role": "user", "content": "Which of my ferns needs water before the holidays?"}]
+    reply = {"role": "assistant", "content": "I cannot look that up."}
+    write_jsonl(tmp_path / "in.jsonl", [{"messages": [*turns, reply]} for turns in (leaked, own)])
+    ran = cli("decontaminate", "in.jsonl", "--against", "bfcl", "-o", "out.jsonl")
+    assert ran.status == 0 and str(official) not in ran.err
+    assert [row["messages"][0] for row in read_jsonl(tmp_path / "out.jsonl")] == own
+    assert read_jsonl(tmp_path / "out.rejects.jsonl")[0]["matched"].endswith("simple_python_7")

@@ -1,5 +1,6 @@
 """Finds the verb, runs it, and turns failures into messages and exit statuses."""
 
+import gc
 import io
 import sys
 import warnings
@@ -22,6 +23,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Exit status: 0 done; 1 done, with errors found or a gate failed; 2 could not run."""
     words = list(sys.argv[1:] if argv is None else argv)
     _write_utf8()
+    gc.set_threshold(50_000)  # rows hold no cycles, and each collection rescans every cached tool
     try:
         with raising_on_signals():
             status = _dispatch(words)

@@ -3,7 +3,7 @@ import argparse
 from callwright.cli import options
 from callwright.cli.dedup import add_shared, arguments, report
 
-EXAMPLE = "callwright decontaminate train.jsonl --against bfcl/ -o clean.jsonl"
+EXAMPLE = "callwright decontaminate train.jsonl --against bfcl -o clean.jsonl"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

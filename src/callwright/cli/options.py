@@ -68,7 +68,7 @@ def add_against(parser: argparse.ArgumentParser, help: str, *, required: bool = 
         default=[],
         required=required,
         metavar="PATH",
-        help=f"a BFCL data folder or any readable set, {help}; may repeat",
+        help=f"any readable set, or the word bfcl, {help}; may repeat",
     )
 
 

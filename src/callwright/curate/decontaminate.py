@@ -2,6 +2,7 @@
 
 from callwright.curate.overlap import DEFAULTS, STAGE, DecontaminationSettings, sift_contaminated
 from callwright.curate.sieve import SieveResult, write_sieved
+from callwright.dataset.benchmarks import find_benchmarks
 from callwright.dataset.parts import no_keys, stage
 from callwright.dataset.rejects import rejects_path
 from callwright.dataset.sources import find_sources, input_paths
@@ -29,15 +30,15 @@ def decontaminate(
 ) -> SieveResult:
     """Write the rows of ``inputs`` that share no request with ``against``, as a record file.
 
-    ``against`` is a BFCL data folder or any readable set; ``format`` and ``tools`` do not apply
-    to it. The other rows go to ``rejects``, each with its match, the method and the score.
+    ``against`` is ``"bfcl"`` or any readable set; ``format`` and ``tools`` do not apply to it.
+    The other rows go to ``rejects``, each with its match, the method and the score.
     """
     settings = DecontaminationSettings(
         threshold, semantic, semantic_threshold, embedder, embedder_url
     )
     check_apart(rejects_file := rejects_path(output, rejects), output)
     with workplace(workers, engine, work_dir) as (pool, folder):
-        sources, benchmarks = find_sources(inputs, format, tools), find_sources(against)
+        sources, benchmarks = find_sources(inputs, format, tools), find_benchmarks(against)
         guarded = input_paths([*sources, *benchmarks])
         with whole_file(output, guarded) as out:
             parts = stage(sources, folder, pool, no_keys).parts

@@ -9,6 +9,7 @@ from pathlib import Path
 from msgspec.structs import asdict
 from msgspec.structs import replace as changed
 
+from callwright.dataset.benchmarks import names_bfcl, official_bfcl
 from callwright.dataset.sources import Source, find_sources
 from callwright.engine import Engine
 from callwright.errors import CallwrightError, InputWarning
@@ -72,12 +73,15 @@ def make_plan(recipe: Recipe, base: Path | None) -> Plan:
             replace(s, name=spec.name or s.name, license=spec.license or s.license) for s in sources
         ]
 
+    def benchmark(path: str) -> list[Source]:
+        return official_bfcl() if names_bfcl(path, base) else found(SourceSpec(path))
+
     pairs = [(source, spec) for spec in recipe.sources for source in found(spec)]
     return Plan(
         _without_secrets(recipe),
         [source for source, _ in pairs],
         [spec for _, spec in pairs],
-        [source for path in recipe.decontaminate.against for source in found(SourceSpec(path))],
+        [source for path in recipe.decontaminate.against for source in benchmark(path)],
         tuple(located(spec) if ".py" in spec else spec for spec in recipe.environments),
         tuple(map(located, recipe.exclude)),
     )

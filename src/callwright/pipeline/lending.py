@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from callwright.derive.pool import POOL_ROWS
+from callwright.derive.pool import pool_rows
 from callwright.derive.table import KINDS
 from callwright.pipeline.family import Family
 from callwright.pipeline.job import Job
@@ -23,7 +23,7 @@ def write_pools(job: Job, lenders: Sequence[Family]) -> dict[str, Path]:
     for split, path in pools.items():
         parts = [family.root for family in lenders if family.split == split]
         lots = [lottery(job.recipe.seed, "pool", part.id_hashes) for part in parts]
-        highest = np.sort(np.concatenate(lots))[:POOL_ROWS][-1]
+        highest = np.sort(np.concatenate(lots))[: pool_rows(split)][-1]
         with path.open("wb") as file:
             for part, own in zip(parts, lots, strict=True):
                 file.writelines(part.encoded(np.flatnonzero(own <= highest).tolist()))

@@ -61,7 +61,7 @@ semantic = false  # also remove paraphrases
 
 # Leave out rows that overlap these benchmarks.
 [decontaminate]
-# against = ["bfcl/"]
+# against = ["bfcl"]
 """
 
 

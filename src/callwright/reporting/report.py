@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from callwright.dataset.benchmarks import find_benchmarks
 from callwright.dataset.parts import no_keys, stage
 from callwright.dataset.sources import Source, find_sources, input_paths
 from callwright.engine import Engine
@@ -63,7 +64,7 @@ def report(
                 )
             page, read = _graph_page(Path(graphs[0]), seed or 0)
         elif not graded:
-            benchmarks = find_sources(against) if as_list(against) else []
+            benchmarks = find_benchmarks(against) if as_list(against) else []
             page, read = _data_page(given, benchmarks, format, tools, seed, workers)
         elif len(graded) < len(given):
             other = next(name for name in given if name not in graded)

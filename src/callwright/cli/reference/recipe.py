@@ -93,7 +93,7 @@ _DEDUP = {
     "threshold": "The least Jaccard similarity of two near copies' requests.",
 } | _EMBEDDING
 _DECONTAMINATE = {
-    "against": "BFCL data folders or any readable sets. Rows that overlap them are left out.",
+    "against": "Any readable sets, or the word bfcl. Rows that overlap them are left out.",
     "threshold": "The least share of a request's word 4-grams that match.",
 } | _EMBEDDING
 _NOUNS = {
