@@ -43,6 +43,7 @@ def cluster():
         quiet = {
             "HOME": home,
             "RAY_TMPDIR": home,
+            "RAY_worker_niceness": "0",  # or they starve beside other tests
             "RAY_USAGE_STATS_ENABLED": "0",
             "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
             "AWS_EC2_METADATA_DISABLED": "true",
@@ -107,6 +108,17 @@ def test_a_local_ray_uses_only_the_loopback(site):
     hosts = set(re.findall(r'(?:inet_addr\(|AF_INET6, )"([^"]+)"', calls))
     assert hosts and hosts <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
     assert "htons(53)" not in calls
+
+
+def test_ctrl_c_ends_a_local_ray(site):
+    site.env |= {"HOME": str(site.root), "RAY_ADDRESS": ""}
+    words = ["dedup", site.inputs, "-o", site.outputs / "rows.jsonl", "--engine", "ray"]
+    process, worker = site.hold(2, *words, "--workers", 1)
+    os.killpg(process.pid, signal.SIGINT)
+    ran = site.finish(process)
+    assert (ran.returncode, ran.stderr) == (130, "Interrupted.\n") and not site.files()
+    status = subprocess.run(["ps", "-o", "stat=", "-p", str(worker)], capture_output=True).stdout
+    assert status.strip()[:1] in (b"", b"Z")
 
 
 def test_a_wrong_engine_is_explained(cli, site):

@@ -11,6 +11,8 @@ from pathlib import Path
 import pytest
 from support import read_jsonl, write_jsonl
 
+from callwright import progress
+
 
 @pytest.fixture
 def words(site):
@@ -46,6 +48,23 @@ def test_a_build_stopped_twice_resumes_to_the_bytes_of_an_unbroken_one(site, wor
     shutil.rmtree(site.outputs / "set")
     assert reused(here(*words)) > 6  # more than the reading of the inputs
     assert site.files() == unbroken and len(list(site.outputs.iterdir())) == 1
+
+
+def test_no_finished_shard_is_made_again(site, words, here):
+    """This fails if a step changes or removes a file that an earlier task wrote."""
+
+    def interrupt(label, *_):
+        if label == "writing":
+            raise KeyboardInterrupt
+
+    def journal():
+        with progress.listening(interrupt):
+            assert here(*words, "--against", site.inputs / "2.jsonl").status == 130
+        logs = site.outputs.glob(".set.work/*/journal/*")
+        return {log.name: log.stat().st_mtime_ns for log in logs}
+
+    first = journal()
+    assert len(first) > 10 and journal() == first
 
 
 class Mark:

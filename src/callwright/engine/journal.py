@@ -43,10 +43,11 @@ class Journal:
     def signature(self, place: str, payload: bytes) -> bytes:
         return hmac.digest(hmac.digest(self._secret, place.encode(), "sha256"), payload, "sha256")
 
-    def stamps(self, paths: Sequence[Path]) -> dict[str, tuple[int, int] | None]:
+    def stamps(self, paths: Sequence[Path]) -> dict[str, tuple[int, int]]:
         ours = [path for path in paths if path.is_relative_to(self._folder.parent) and path.suffix]
         ours += [path.with_suffix(suffix) for path in ours for suffix in self._beside]
-        return {name: _stamp(name) for name in map(str, ours)}
+        # A result may name a file that a later task will write.
+        return {name: stamp for name in map(str, ours) if (stamp := _stamp(name))}
 
     def drop_after(self, path: Path) -> None:
         for later in self._folder.iterdir():
