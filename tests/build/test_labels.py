@@ -119,6 +119,7 @@ def test_a_value_is_taken_out_cleanly(request_, parameter, about, value, rest):
         (order(default="A-1"), "no_required_value"),
         (order(system="The open order is A-10293."), "value_can_be_inferred"),
         (order("Cancel order A-10293. Yes, A-10293."), "no_clean_removal"),
+        (order("Cancel the one with - A-10293."), "no_clean_removal"),
         (order("Cancel order A-10293 and then refund me."), "several_steps"),
         (order("Cancela el pedido A-10293, por favor."), "not_english"),
         (order("请取消订单 A-10293"), "not_english"),

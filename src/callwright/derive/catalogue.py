@@ -45,9 +45,8 @@ class Catalogue:
         refusals would itself be a give-away. So length is discounted, and near ties are shuffled.
         """
         known = self._holders.keys() & asked
-        shared = _WEIGHT * self._counts(known - FUNCTION_WORDS) + self._counts(
-            known & FUNCTION_WORDS
-        )
+        meaningful = self._counts(known - FUNCTION_WORDS)
+        shared = _WEIGHT * meaningful + self._counts(known & FUNCTION_WORDS)
         losses = self._places - shared * self._brevity
         if len(losses) > most:
             losses.partition(most)

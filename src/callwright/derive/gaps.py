@@ -183,10 +183,8 @@ def _can_be_guessed(name: str, text: str, context: str, positive: Positive) -> b
         if len(word) > 3 and word not in FUNCTION_WORDS and word not in parts
     ):
         return True  # "Japan" from "Japanese"
-    if (
-        len(text) > 2
-        and text.lower() in b"".join([t.json for t in positive.tools]).decode().lower()
-    ):
+    described = b"".join([tool.json for tool in positive.tools]).decode().lower()
+    if len(text) > 2 and text.lower() in described:
         return True  # a description gives it as its example
     if parts == {"user", "id"} and (" employee " in left or " customer " in left):
         return True  # it would be taken for the speaker's

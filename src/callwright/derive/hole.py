@@ -84,7 +84,7 @@ class Hole:
 
     def is_labelled(self, label: str) -> bool:
         parts = name_words(label)
-        if any(part in FUNCTION_WORDS and part != "s" for part in parts):
+        if not parts or any(part in FUNCTION_WORDS and part != "s" for part in parts):
             return False
         return parts[-1] in ID_NOUNS or stem(parts[-1]) in self.about
 

@@ -28,16 +28,16 @@ _MOST_REMEMBERED = 30_000
 """Messages and tools, over all the records whose positives are remembered."""
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(frozen=True, slots=True, eq=False)
 class Positive:
-    """A conversation's opening request, and the calls that answer it at once. Never changed."""
+    """A conversation's opening request, and the calls that answer it at once."""
 
     record: Record
     before: tuple[Message, ...]
     """The system prompt and any greetings."""
     request: str
     calls: tuple[Call, ...]
-    needed: list[Tool]
+    needed: tuple[Tool, ...]
     """The tools that are called."""
     known: dict[object, Any] = field(default_factory=dict)
     """What has been worked out about it, so that the kinds and their checks share the work."""
@@ -140,7 +140,8 @@ def _read(record: Record) -> Positive | tuple[str, str]:
         return "own_rules", "the row has its own way to decline or to ask"
     if any(m.reveals for m in messages) or any(map(_is_chained, calls)):
         return "not_independent", "the calls or the tools depend on one another"
-    return Positive(record, before, request, calls, [t for t in record.tools if t.name in called])
+    needed = tuple([tool for tool in record.tools if tool.name in called])
+    return Positive(record, before, request, calls, needed)
 
 
 def _system_prompt(before: tuple[Message, ...]) -> str:
