@@ -40,10 +40,10 @@ def cut(shared):
 
 @pytest.fixture(scope="session")
 def get_benchmarks(cut):
-    """Fill a folder's benchmarks/ with a few rows of BFCL and of NESTFUL, and return those."""
+    """Write a few rows of BFCL and of NESTFUL, and return them. The folder shadows ``bfcl``."""
 
     def get(home):
-        data, name = home / "benchmarks/bfcl_eval/data", "BFCL_v4_simple_python.json"
+        data, name = home / "bfcl", "BFCL_v4_simple_python.json"
         cut(f"bfcl/possible_answer/{name}", data / "possible_answer" / name, 4)
         nestful = home / "benchmarks/nestful_data.jsonl"
         return (

@@ -28,7 +28,9 @@ def right(request):
 def eager(request):
     """Makes one call, however many are needed."""
     answer = right(request)
-    return answer[:1] if isinstance(answer, list) else [(request["tools"][0]["function"]["name"], {})]
+    return (
+        answer[:1] if isinstance(answer, list) else [(request["tools"][0]["function"]["name"], {})]
+    )
 
 
 @pytest.fixture(scope="module")

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 
 import yaml
 
+from callwright.dataset.benchmarks import BFCL
 from callwright.export.markdown import NON_COMMERCIAL, table, text
 from callwright.export.parquet import JSON_COLUMNS
 from callwright.export.rebuilding import RECIPE, SUMS, Build
@@ -112,6 +113,8 @@ def _rebuilding(build: Build) -> Iterator[str]:
     yield "## Rebuilding"
     yield f"Copy `{RECIPE}` and `{SUMS}` to a new folder, and put these files beside them:"
     yield table(("File", "SHA-256"), build.needs)
+    if BFCL in build.stats.recipe["decontaminate"].get("against", ()):
+        yield f"Leave out `{BFCL}/` if those are the official files: the build then fetches them."
     if build.code:
         names = ", ".join(map(text, build.code))
         yield f"**The recipe runs Python from {names}**, which this dataset does not include."

@@ -121,7 +121,9 @@ def _described(stats: Stats, sums: str) -> Build:
     portable = Portable(stats.recipe, [plugin.name for plugin in stats.plugins if plugin.sha256])
     against = stats.contamination.against if stats.contamination else []
     needs = [(portable.file(given.file), given.sha256) for given in (*stats.inputs, *against)]
-    needs += [(f"the tools of {i.source}", i.tools_sha256) for i in stats.inputs if i.tools_sha256]
+    needs += [
+        (_tools_file(i, portable.recipe), i.tools_sha256) for i in stats.inputs if i.tools_sha256
+    ]
     needs += [
         (portable.file(p.name), p.sha256 or "none: a function passed in Python")
         for p in stats.plugins
@@ -136,6 +138,14 @@ def _described(stats: Stats, sums: str) -> Build:
     ]
     recipe = "\n".join(_toml(portable.recipe)) + "\n"
     return Build(stats, recipe, list(dict.fromkeys(needs)), portable.code, sums)
+
+
+def _tools_file(given: Input, recipe: Json) -> str:
+    """The stats have only its hash, so it is found by its source's name, or as the only one."""
+    specs = [spec for spec in recipe["sources"] if spec.get("tools")]
+    named = [spec for spec in specs if spec.get("name") == given.source]
+    paths: set[str] = {spec["tools"] for spec in named or specs}
+    return paths.pop() if len(paths) == 1 else f"the tools of {given.source}"
 
 
 def _toml(table: Json, place: str = "") -> Iterator[str]:
