@@ -96,7 +96,8 @@ def _other_files(plan: Plan) -> Iterator[Path]:
     names = [*plan.excluded, plan.recipe.dedup.embedder, plan.recipe.decontaminate.embedder]
     for spec in plan.environments:
         for source in (spec, spec.rpartition(":")[0]):
-            names.append(getattr(sys.modules.get(source), "__file__", source))
+            is_file = source.endswith(".py")
+            names.append(source if is_file else getattr(sys.modules.get(source), "__file__", None))
     for path in (Path(name).expanduser() for name in names if name):
         yield from filter(Path.is_file, [path, *sorted(path.rglob("*"))])
 
