@@ -75,6 +75,12 @@ def read_failures(run: PathLike) -> Failures:
     by_id = {e.record.id.rpartition(":")[2]: e for e in tests} | {e.record.id: e for e in tests}
     wrong = [v for v in verdicts if not v.correct and v.status in ("graded", "unparsed_markup")]
     failed = [(by_id[verdict.id], verdict) for verdict in wrong if verdict.id in by_id]
+    if not wrong and (ungraded := sum(not verdict.correct for verdict in verdicts)):
+        raise CallwrightError(
+            f"{run} has no wrong answer to aim at: its {ungraded:,} failures are replies that were "
+            "cut off, or requests that failed. Run the eval again with a higher --max-tokens, or "
+            "once the server answers."
+        )
     if not wrong:
         raise CallwrightError(f"{run} has no wrong answer to aim at. Leave out --from-run.")
     if not failed:
