@@ -105,6 +105,34 @@ def test_a_full_memo_lets_in_a_value_in_frequent_use():
     assert memo == {"new": 2}
 
 
+_SPECS = st.sampled_from(
+    [
+        *(True, False, {}, {"type": "integer", "default": "7"}, {"type": "weekday"}),
+        *({"enum": ["a", 1], "description": "One."}, {"$ref": "#/properties/a"}, {"title": 3}),
+        {"type": "object", "properties": {"title": {"type": "string"}}, "required": ["title"]},
+    ]
+)
+_NAMES = st.sampled_from(["a", "b", "description"])
+
+
+@settings(max_examples=300, derandomize=True, deadline=None)
+@given(
+    st.dictionaries(_NAMES, _SPECS),
+    st.lists(_NAMES, unique=True, max_size=1),
+    st.sampled_from([{}, {}, {}, {"type": "array"}, {"minProperties": 2}]),
+    st.dictionaries(_NAMES, st.sampled_from([1, "a", None, {"title": 1}]), max_size=2),
+)
+def test_a_verdict_does_not_depend_on_a_kept_validator(specs, required, more, arguments):
+    schema = {"type": "object", "properties": specs, "required": required} | more
+    offered = callwright.Tool("tides", "Tides.", schema)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(validate, "_compiled", Memo(0))
+        patch.setattr(validate, "_separable", Memo(10))
+        first = validate.check_call(offered, arguments)
+        assert validate.check_call(offered, arguments) == first
+        assert bool(validate.schema_problem(offered)) == any(p.kind == "schema" for p in first)
+
+
 _KEYS = st.sampled_from([0, 1, 2**47, 2**48, 2**63, 2**63 + 1, 2**64 - 1])
 
 

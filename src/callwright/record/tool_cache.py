@@ -10,7 +10,7 @@ from xxhash import xxh3_128_digest as text_key
 from callwright.record.memo import Memo, share
 from callwright.record.model import Json, Tool
 
-__all__ = ["TOOL_BYTES", "ToolCache", "stored_tools", "text_key"]
+__all__ = ["TOOL_BYTES", "ToolCache", "reading_cache", "stored_tools", "text_key"]
 
 TOOL_BYTES = share(48 << 20)
 """How much JSON a cache of whole tools stands for. The tools take about five times as much."""
@@ -51,29 +51,39 @@ class ToolCache:
     def __call__(self, texts: Iterable[Raw]) -> list[Tool]:
         """Raises whatever ``read`` does."""
         held = self._tools.get
-        return [held(text_key(text)) or self._missed(text) for text in texts]
+        return [held(key := text_key(text)) or self._missed(key, text) for text in texts]
 
-    def _missed(self, text: Raw) -> Tool:
-        key = text_key(text)
+    def _missed(self, key: bytes, text: Raw) -> Tool:
+        tool = self is stored_tools and _just_read(key, text)
+        return self._tools.keep(key, tool or self._made(key, text), len(text))
+
+    def _made(self, key: bytes, text: Raw) -> Tool:
         if facts := self._facts.get(key):
             tool = _as_written(text)
-            known = vars(tool)
+            known = tool.__dict__
             known["digest"], known["depth"], is_encoding = facts
             if is_encoding:
                 known["json"] = text.copy()
-        else:
-            tool = self._read(text)
-            is_encoding = tool.json == text
-            if is_encoding or _is_as_written(tool, text):
-                self._facts.keep(key, (tool.digest, tool.depth, is_encoding))
-                if self is not stored_tools:
-                    stored_tools._adopt(tool)
-        return self._tools.keep(key, tool, len(text))
+            return tool
+        tool = self._read(text)
+        is_encoding = tool.json == text
+        if is_encoding or _is_as_written(tool, text):
+            self._facts.keep(key, (tool.digest, tool.depth, is_encoding))
+        return tool
 
-    def _adopt(self, tool: Tool) -> None:
-        """A tool that was read is soon met again in a stored record."""
-        if (key := text_key(tool.json)) not in self._tools:
-            self._tools.keep(key, tool, len(tool.json))
+
+def _just_read(key: bytes, text: Raw) -> Tool | None:
+    """A tool that was read is soon met again in a stored record, and need not be held twice."""
+    for cache in _readers:
+        if (tool := cache._tools.get(key)) and tool.json == text:
+            return tool
+    return None
+
+
+def reading_cache(read: Callable[[Raw], Tool]) -> ToolCache:
+    """A cache for tools in an outside format, which shares them with ``stored_tools``."""
+    _readers.append(cache := ToolCache(read))
+    return cache
 
 
 def _is_as_written(tool: Tool, text: Raw) -> bool:
@@ -83,5 +93,6 @@ def _is_as_written(tool: Tool, text: Raw) -> bool:
         return False
 
 
+_readers: list[ToolCache] = []
 stored_tools = ToolCache(_as_written)
 """The tools of a record's line. Raises ``msgspec.DecodeError``."""

@@ -23,8 +23,9 @@ on the work was hit."""
 BACKTRACK_LIMIT = 10_000
 MOST_PROBLEMS = 100
 _VALIDATOR_BYTES = share(400 << 20)
-_LEAST_VALIDATOR = 3000
-_VALIDATOR_BYTES_PER_BYTE = 8
+_SEPARABLE_TOOLS = 1_000_000
+_SEPARABLE_KEYS = frozenset({"type", "properties", "required", "description", "title"})
+_NOTES = ("description", "default", "title")
 _SHOWN_CHARS = 80
 _INVALID = "the schema is invalid: "
 _KINDS: dict[str, ProblemKind] = {"type": "type", "enum": "enum", "const": "enum"}
@@ -32,6 +33,7 @@ _OPEN_KEYS = ("patternProperties", "$ref", "allOf", "anyOf", "oneOf")
 _PLAIN_KEY = re.compile(r"[^.\[\]\s]+")
 _NUMERAL = re.compile(r"\+?[0-9]{1,30}")
 _REFERS = re.compile(rb'"\$(?:ref|dynamicRef)"')
+_encode = msgspec.json.Encoder().encode
 _PATTERNS = jsonschema_rs.FancyRegexOptions(backtrack_limit=BACKTRACK_LIMIT)
 
 
@@ -57,11 +59,14 @@ class _Compiled(msgspec.Struct, frozen=True):
 
 
 _compiled = Memo[int, _Compiled](_VALIDATOR_BYTES)
+_separable = Memo[int, None](_SEPARABLE_TOOLS)
+"""Tools whose schema is valid, and judges each argument apart from the others."""
+_of_parameters = Memo[bytes, _Compiled](_VALIDATOR_BYTES // 8)
 
 
 def schema_problem(tool: Tool) -> str | None:
     """Why the tool's parameters are not a usable JSON Schema, if they are not."""
-    obstacle = _validator(tool).obstacle
+    obstacle = _obstacle(tool)
     if obstacle is None or obstacle.kind != "schema":
         return None
     return obstacle.message.removeprefix(_INVALID)
@@ -69,7 +74,7 @@ def schema_problem(tool: Tool) -> str | None:
 
 def schema_limit(tool: Tool) -> str | None:
     """Which limit keeps any call to this tool from being checked, if one does."""
-    obstacle = _validator(tool).obstacle
+    obstacle = _obstacle(tool)
     return obstacle.message if obstacle and obstacle.kind == "unchecked" else None
 
 
@@ -83,7 +88,10 @@ def check_call(tool: Tool, arguments: Json | str) -> list[Problem]:
     if isinstance(arguments, str):
         message = f"the arguments are not a JSON object: {shown(arguments)}"
         return [Problem("unparsable", (), message)]
-    problems = _problems(_validator(tool), arguments)
+    compiled = _compiled.get(tool.digest)
+    if compiled is None and tool.digest in _separable and _fit_one_by_one(tool, arguments):
+        return []
+    problems = _problems(compiled or _validator(tool), arguments)
     if not arguments.keys() <= tool.properties.keys() and not _takes_others(tool):
         reported = {problem.steps for problem in problems if problem.kind == "undeclared"}
         problems += [
@@ -96,12 +104,12 @@ def check_call(tool: Tool, arguments: Json | str) -> list[Problem]:
 
 def check_value(schema: Json, value: Any) -> list[Problem]:
     """All that is wrong with any value under any schema. The schema is compiled on each call."""
-    return _problems(_compile(schema, msgspec.json.encode(schema)), value)
+    return _problems(_compile(schema, _encode(schema)), value)
 
 
 def shown(value: Any) -> str:
     """A value as short JSON, for a message."""
-    text = msgspec.json.encode(value).decode()
+    text = _encode(value).decode()
     return text if len(text) <= _SHOWN_CHARS else text[: _SHOWN_CHARS - 1] + "…"
 
 
@@ -112,12 +120,43 @@ def _takes_others(tool: Tool) -> bool:
     )
 
 
+def _obstacle(tool: Tool) -> Problem | None:
+    return None if tool.digest in _separable else _validator(tool).obstacle
+
+
 def _validator(tool: Tool) -> _Compiled:
     if (compiled := _compiled.get(tool.digest)) is None:
-        text = msgspec.json.encode(tool.parameters)
-        size = _LEAST_VALIDATOR + _VALIDATOR_BYTES_PER_BYTE * len(text)
-        compiled = _compiled.keep(tool.digest, _compile(tool.parameters, text), size)
+        text = _encode(schema := tool.parameters)
+        compiled = _compiled.keep(tool.digest, _compile(schema, text), _size(text))
+        is_plain = schema.keys() <= _SEPARABLE_KEYS and schema.get("type") == "object"
+        is_new = tool.digest not in _separable
+        if is_plain and is_new and not compiled.obstacle and b'"$' not in text:
+            _separable.keep(tool.digest, None)
     return compiled
+
+
+def _fit_one_by_one(tool: Tool, arguments: Json) -> bool:
+    """Spares compiling a tool again once there are more tools than room for their validators.
+
+    Less their notes, the parameters of any number of tools have only a few distinct schemas.
+    """
+    declared = tool.parameters.get("properties", {})
+    for name, value in arguments.items():
+        if not isinstance(spec := declared.get(name), dict):
+            return False
+        bare = spec.copy()
+        for note in _NOTES:
+            bare.pop(note, None)
+        if (compiled := _of_parameters.get(text := _encode(bare))) is None:
+            compiled = _of_parameters.keep(text, _compile(bare, text), _size(text))
+        if _problems(compiled, value):
+            return False
+    return all(map(arguments.__contains__, tool.parameters.get("required", ())))
+
+
+def _size(schema: bytes) -> int:
+    """About how much memory its validator takes."""
+    return 3000 + 8 * len(schema)
 
 
 def _compile(schema: Json, text: bytes) -> _Compiled:
