@@ -12,7 +12,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import GroupKFold, cross_val_predict
 from sklearn.pipeline import make_pipeline
-from support import read_jsonl
+from support import read_jsonl, write_jsonl
 
 import callwright
 from callwright.derive.table import KINDS
@@ -266,3 +266,16 @@ def test_no_shortcut_tells_negatives_from_their_groups_calling_rows(real, kind):
     assert roc_auc_score(labels, wording[:, 1]) <= 0.75
     assert either_way([overlap(row) for row in rows]) <= 0.80
     assert either_way([len(row["tools"]) for row in rows]) <= 0.65
+
+
+def test_a_set_that_learns_its_quotas_from_a_sample_has_the_same_mix(
+    real, build, tmp_path, monkeypatch
+):
+    sources = [row for row in real.rows if row["kind"] == "source"]
+    (tmp_path / "in").mkdir()
+    for number in range(40):
+        write_jsonl(tmp_path / "in" / f"{number:02}.jsonl", sources[number::40])
+    monkeypatch.setattr("callwright.pipeline.rounds._SAMPLE_ROWS", 450)
+    sampled = build(tmp_path / "in", tmp_path / "out").stats["kinds"]
+    for kind, expected in real.stats["kinds"].items():
+        assert sampled[kind]["rows"] == pytest.approx(expected["rows"], rel=0.12, abs=6), kind

@@ -125,10 +125,12 @@ def test_the_tool_cap_keeps_the_lookalike(build, tmp_path):
     assert [t["function"]["name"] for t in row["tools"]] == ["tide_history", "tides"]
 
 
-def test_contaminated_rows_are_listed_and_nothing_is_derived_from_them(cli, tmp_path):
+@pytest.mark.parametrize("by_recipe", [False, True])
+def test_contaminated_rows_are_listed_and_nothing_is_derived_from_them(cli, tmp_path, by_recipe):
     bench = tmp_path / "bench.jsonl"
     bench.write_bytes(b"".join(TRAVEL.read_bytes().splitlines(keepends=True)[:5]))
-    stats = cli("build", TRAVEL, "--against", bench, "-o", tmp_path / "out", "--json").json
+    given = recipe(tmp_path) if by_recipe else TRAVEL
+    stats = cli("build", given, "--against", bench, "-o", tmp_path / "out", "--json").json
     removed = {match["id"] for match in stats["contamination"]["matches"]}
     assert len(removed) == stats["contamination"]["removed"] >= 5
     assert not any(removed & {r.id, *r.origin.parents} for r in callwright.read(tmp_path / "out"))

@@ -113,9 +113,14 @@ def positive_of(record: Record) -> Positive:
     return found
 
 
+def is_plain(record: Record) -> bool:
+    """Whether rows may be derived from it: it is neither derived itself nor a pair."""
+    return record.kind in ("source", "synth", "rewrite") and record.mistake is None
+
+
 def _read(record: Record) -> Positive | tuple[str, str]:
     messages = record.messages
-    if record.kind not in ("source", "synth", "rewrite") or record.mistake is not None:
+    if not is_plain(record):
         return "already_derived", "the row is not a plain example"
     at = next((i for i, m in enumerate(messages) if m.tool_calls), None)
     if at is None or not messages[at].trained:
@@ -168,10 +173,10 @@ def arguments_of(call: Call) -> Json:
 def derived(parent: Record, kind: str, *others: Record, **changes: Any) -> Record:
     """A new row in its parent's group. What described the parent alone is left behind."""
     parents = tuple(record.id for record in (parent, *others))
-    licenses = dict.fromkeys(r.origin.license for r in (parent, *others) if r.origin.license)
+    licenses = {r.origin.license for r in (parent, *others) if r.origin.license}
     origin = replace(
         parent.origin,
-        license=" AND ".join(licenses) or None,
+        license=" AND ".join(sorted(licenses)) or None,
         parents=parents,
         steps=(*parent.origin.steps, kind),
         repairs=(),

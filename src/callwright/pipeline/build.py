@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from callwright.dataset.benchmarks import names_bfcl
 from callwright.dataset.sources import input_paths
 from callwright.dataset.workplace import open_engine, work_folder
 from callwright.envs import load_environments
@@ -95,17 +96,20 @@ def _recipe(
         screening = replace(recipe.decontaminate, against=tuple(benchmarks))
         yield replace(recipe, decontaminate=screening, exclude=tuple(benches)), None
         return
-    if len(given) > 1 or format or tools or benchmarks:
-        raise CallwrightError(
-            "A recipe names its own sources, formats, tools and benchmarks. Give it alone."
-        )
+    if len(given) > 1 or format or tools:
+        raise CallwrightError("A recipe names its own sources, formats and tools. Give it alone.")
     if remote.is_url(given[0]):
         raise CallwrightError("A recipe may name code to run, so it cannot be a URL. Download it.")
     path = Path(remote.local(given[0]))
-    # A recipe's paths start from its folder, and these from the working directory.
-    added = (b if "://" in b else str(Path(b).absolute()) for b in benches)
     with open_recipe(path) as recipe:
-        yield replace(recipe, exclude=(*recipe.exclude, *added)), path.parent
+        against = (*recipe.decontaminate.against, *map(_anchored, benchmarks))
+        recipe = replace(recipe, decontaminate=replace(recipe.decontaminate, against=against))
+        yield replace(recipe, exclude=(*recipe.exclude, *map(_anchored, benches))), path.parent
+
+
+def _anchored(name: str) -> str:
+    """A recipe's paths start from its folder, and an argument's from the working directory."""
+    return name if "://" in name or names_bfcl(name) else str(Path(name).expanduser().absolute())
 
 
 @contextmanager
