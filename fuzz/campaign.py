@@ -80,6 +80,7 @@ def run(
         return atheris.Mutate(data, most) if changed is None else changed[:most]
 
     flags = [f"-max_len={MOST_BYTES}", f"-artifact_prefix={failures}{os.sep}", "-reload=0"]
+    flags.append("-rss_limit_mb=4096")  # a long run of the readers can pass the default, 2 GB
     atheris.Setup([sys.argv[0], *flags, str(corpus)], execute, custom_mutator=mutator)
     atheris.Fuzz()
     raise AssertionError("libFuzzer does not return")
