@@ -26,8 +26,8 @@ if TYPE_CHECKING:
     from callwright.dataset.tools import tools
     from callwright.errors import CallwrightError, InputWarning, RejectedRowWarning, RowError
     from callwright.evaluation.compare import compare
-    from callwright.evaluation.cutting import bench
-    from callwright.evaluation.cutting_verify import verify_bench
+    from callwright.evaluation.cutting.bench import bench
+    from callwright.evaluation.cutting.verify import verify_bench
     from callwright.evaluation.reward import reward
     from callwright.evaluation.reward_prompts import reward_prompts
     from callwright.evaluation.run import eval, evaluate
@@ -61,7 +61,7 @@ _HOMES = {
     "RowError": "errors",
     "Tool": "record",
     "audit": "auditing.audit",
-    "bench": "evaluation.cutting",
+    "bench": "evaluation.cutting.bench",
     "build": "pipeline.build",
     "compare": "evaluation.compare",
     "convert": "export.convert",
@@ -92,7 +92,7 @@ _HOMES = {
     "tokenize": "render.tokenize",
     "tools": "dataset.tools",
     "train": "training.train",
-    "verify_bench": "evaluation.cutting_verify",
+    "verify_bench": "evaluation.cutting.verify",
     "write": "export.memory",
 }
 

@@ -11,8 +11,8 @@ from callwright.dataset.rejects import Reject
 from callwright.dataset.tools import ToolsResult
 from callwright.envs.tasks import Step
 from callwright.evaluation.compare import Comparison
-from callwright.evaluation.cutting import BenchResult
-from callwright.evaluation.cutting_verify import Verification
+from callwright.evaluation.cutting.bench import BenchResult
+from callwright.evaluation.cutting.verify import Verification
 from callwright.evaluation.grading import Scores
 from callwright.evaluation.reward_prompts import PromptsResult
 from callwright.evaluation.run import Evaluation

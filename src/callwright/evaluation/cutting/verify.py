@@ -20,7 +20,7 @@ from callwright.curate.fingerprints import (
 from callwright.dataset.sources import find_sources
 from callwright.engine import Engine
 from callwright.errors import CallwrightError, InputWarning, RowError
-from callwright.evaluation.cutting_rows import gold_tools, row_hash
+from callwright.evaluation.cutting.rows import gold_tools, row_hash
 from callwright.files.chunks import rows
 from callwright.files.paths import Inputs, PathLike, as_list
 from callwright.record import Json, from_dict

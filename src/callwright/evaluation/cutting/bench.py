@@ -24,14 +24,14 @@ from callwright.dataset.rejects import Entry, Reject
 from callwright.dataset.sources import find_sources, input_paths
 from callwright.engine import Engine
 from callwright.errors import CallwrightError, InputWarning, RowError
-from callwright.evaluation.cutting_rows import (
+from callwright.evaluation.cutting.rows import (
     CATEGORIES,
     bench_row,
     gold_tools,
     graded_turn,
     row_hash,
 )
-from callwright.evaluation.cutting_sample import Sample, row_keys, sample
+from callwright.evaluation.cutting.sample import Sample, row_keys, sample
 from callwright.files.output import append_files, pretty_json, scratch, whole_folder
 from callwright.files.paths import Inputs, PathLike
 from callwright.record import Json, Tool, decode

@@ -10,7 +10,7 @@ from callwright.curate.fingerprints import fingerprint
 from callwright.curate.linking import Indexes, Keys
 from callwright.curate.novelty import Needs, choose_held_out, identity
 from callwright.errors import CallwrightError
-from callwright.evaluation.cutting_rows import CATEGORIES, category_of, gold_tools, graded_turn
+from callwright.evaluation.cutting.rows import CATEGORIES, category_of, gold_tools, graded_turn
 from callwright.record import Record, Tool
 from callwright.seeding import draw
 

@@ -1,0 +1,1 @@
+"""A compact benchmark, cut from a set of one's own and checked afterwards."""
