@@ -180,6 +180,16 @@ def test_a_moved_run_is_regraded_and_drawn_without_its_environment(cli, tmp_path
     assert replayed.status == 2 and "--environment" in replayed.err
 
 
+def test_other_verbs_find_the_tasks_inside_a_run(cli, tmp_path):
+    folder, dry = tmp_path / "run", ("--model", "m", "--dry-run", "--json")
+    _, server = run(cli, ["Done."], folder, "--environment", "bank", "--sample", 4)
+    words = ("--environment", "bank", "--base-url", server.url, "--rows", 5, "-o", tmp_path / "s")
+    aimed = cli("synth", "--from-run", folder, *words, *dry)
+    assert aimed.status == 0 and aimed.json["requests"] > 0
+    result = callwright.convert(folder, tmp_path / "traces.jsonl")
+    assert (result.written, result.rejected) == (0, {"several_turns": 4})
+
+
 def test_a_model_plays_the_user_with_its_own_key(cli, tmp_path, monkeypatch):
     monkeypatch.setenv("AGENT_KEY", "agent-secret-1")
     monkeypatch.setenv("USER_KEY", "user-secret-22")

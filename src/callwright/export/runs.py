@@ -17,7 +17,9 @@ from callwright.export.harbor.names import OWN_AGENT, task_name
 from callwright.record import Call, Json, Message, Origin, Outcome, Record
 from callwright.syntax import parse_calls
 
-_FILES = ("run.json", "predictions.jsonl", "verdicts.jsonl")
+VERDICTS = "verdicts.jsonl"
+
+_SETTINGS = "run.json"
 
 
 class _Options(Struct):
@@ -25,8 +27,8 @@ class _Options(Struct):
     tools: str | None = None
 
 
-class _Run(Struct):
-    """What is needed here of ``evaluation.folder.Run``."""
+class Run(Struct):
+    """What the other layers need of ``evaluation.folder.Run``."""
 
     bench: str
     model: str
@@ -34,8 +36,16 @@ class _Run(Struct):
 
 
 def is_run(given: str) -> bool:
-    settings = Path(given, _FILES[0])
+    settings = Path(given, _SETTINGS)
     return settings.is_file() and b'"callwright_run"' in settings.read_bytes()
+
+
+def read_run(folder: Path) -> Run:
+    """Raises ``OSError`` or ``msgspec.DecodeError``."""
+    run = msgspec.json.decode((folder / _SETTINGS).read_bytes(), type=Run)
+    if run.bench.startswith("./"):  # episodes and tau2 keep their tasks in the run
+        run.bench = str(folder / run.bench)
+    return run
 
 
 def run_files(folder: Path) -> list[Path]:
@@ -43,11 +53,11 @@ def run_files(folder: Path) -> list[Path]:
 
 
 def run_traces(folder: Path) -> Iterator[Entry | Reject]:
-    settings, predictions, verdicts = (folder / name for name in _FILES)
+    predictions, verdicts = folder / "predictions.jsonl", folder / VERDICTS
     if not verdicts.is_file():
         raise CallwrightError(f"{folder}: the run did not finish. Run the same eval again first.")
     try:
-        run = msgspec.json.decode(settings.read_bytes(), type=_Run)
+        run = read_run(folder)
         decode = msgspec.json.Decoder(dict[str, Any]).decode_lines
         pairs = list(
             zip(decode(predictions.read_bytes()), decode(verdicts.read_bytes()), strict=True)
@@ -101,7 +111,7 @@ def run_traces(folder: Path) -> Iterator[Entry | Reject]:
         yield Entry(record, str(predictions), line)
 
 
-def _questions(run: _Run, ids: set[str]) -> dict[str, Record]:
+def _questions(run: Run, ids: set[str]) -> dict[str, Record]:
     from callwright.scoring.bfcl import Suite, categories, tasks, wheel
 
     folder, inputs = wheel.data_folder() if run.bench == "bfcl" else Path(run.bench), [run.bench]
@@ -119,7 +129,8 @@ def _transcript(question: Record, prediction: Json) -> tuple[Message, ...]:
         raise RowError("server_error", "the request got no reply")
     turns = [index for index, _ in question.trained_turns()]
     step = prediction.get("calls") or prediction.get("text")
-    if len(turns) > 1 or "turns" in prediction:
+    keys = prediction.keys()
+    if len(turns) > 1 or keys & {"turns", "messages"} or not keys & {"calls", "text"}:
         raise RowError("several_turns", "the run does not hold this row as one conversation")
     if isinstance(step, list):
         reply = Message("assistant", None, tuple(map(_call, step, range(1, len(step) + 1))))

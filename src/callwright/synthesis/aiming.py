@@ -19,6 +19,7 @@ from callwright.dataset.reading import read_sources
 from callwright.dataset.rejects import Entry
 from callwright.dataset.sources import find_sources
 from callwright.errors import CallwrightError, InputWarning
+from callwright.export.runs import VERDICTS, Run, read_run
 from callwright.files.paths import PathLike, stem
 from callwright.record import Json, Record, Tool
 from callwright.scoring.decisions import decision_of
@@ -47,12 +48,6 @@ class Failures:
     """Every row of the benchmark, those that failed first."""
 
 
-class _Run(Struct):
-    callwright_run: int
-    bench: str
-    options: Json
-
-
 class _Verdict(Struct):
     id: str
     correct: bool
@@ -64,8 +59,8 @@ def read_failures(run: PathLike) -> Failures:
     """The model's own mistakes in a folder that ``eval`` wrote."""
     folder = Path(run)
     try:
-        settings = msgspec.json.decode((folder / "run.json").read_bytes(), type=_Run)
-        lines = (folder / "verdicts.jsonl").read_bytes()
+        settings = read_run(folder)
+        lines = (folder / VERDICTS).read_bytes()
         verdicts = msgspec.json.Decoder(_Verdict).decode_lines(lines)
     except (FileNotFoundError, NotADirectoryError, msgspec.DecodeError):
         raise CallwrightError(
@@ -165,7 +160,7 @@ def _weaknesses(record: Record, verdict: _Verdict) -> Iterator[Weakness]:
             yield Weakness("dialogue", earlier[-1])
 
 
-def _test_rows(run: _Run) -> list[Entry]:
+def _test_rows(run: Run) -> list[Entry]:
     bench = Path(run.bench)
     if run.bench == "bfcl":
         from callwright.scoring.bfcl import wheel
@@ -178,7 +173,7 @@ def _test_rows(run: _Run) -> list[Entry]:
         splits = (bench / f"{split}.jsonl" for split in ("test", _UNSEEN))
         paths = [path for path in splits if path.is_file() and path.stat().st_size] or paths
     given = [run.bench] if "://" in run.bench else [str(path) for path in paths]
-    sources = find_sources(given, run.options.get("format"), run.options.get("tools"))
+    sources = find_sources(given, run.options.format, run.options.tools)
     return [row for row in read_sources(sources) if isinstance(row, Entry)]
 
 
