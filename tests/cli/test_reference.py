@@ -17,7 +17,8 @@ def test_the_generated_pages_are_current():
 
 
 def test_the_pages_do_not_depend_on_the_terminal(tmp_path):
-    shutil.copy(DOCS / "formats.md", tmp_path)
+    for partly_generated in ("formats.md", "export.md"):
+        shutil.copy(DOCS / partly_generated, tmp_path)
     odd = {"COLUMNS": "20", "FORCE_COLOR": "1", "LC_ALL": "C", "PYTHONUTF8": "0"}
     command = [sys.executable, "-m", "callwright.cli.reference", tmp_path]
     subprocess.run(command, env=os.environ | odd, check=True)

@@ -6,10 +6,9 @@ import random
 import pytest
 import yaml
 from doc_commands import run_page
-from support import ROOT, call, chat, read_jsonl, tool, write_jsonl
+from support import call, chat, read_jsonl, tool, write_jsonl
 
 import callwright
-from callwright.export.page import loss_table, target_table
 from callwright.export.table import WRITERS
 from callwright.record import Call, Message, Mistake, Origin, Record, Tool, encode, replace
 
@@ -106,7 +105,8 @@ def test_one_masked_turn_decides_the_layout_of_the_whole_file(write):
     masked = replace(ROW, id="masked", messages=(ASK, replace(CALL, weight=0), RESULT, REPLY))
     result, (row,) = write("trl", plain)
     assert len(row["messages"]) == 4 and "assistant_only_loss" in result.notes[0]
-    _, rows = write("trl", plain, masked)
+    split, rows = write("trl", plain, masked)
+    assert all("max_length=None" in each.notes[0] for each in (result, split))
     assert [(r["id"], len(r["prompt"]), len(r["completion"])) for r in rows] == [
         ("row#1", 1, 1),
         ("row#2", 3, 1),
@@ -373,12 +373,6 @@ def test_a_job_that_cannot_run_touches_nothing(cli, tmp_path, monkeypatch, words
     ran = cli("convert", "in.jsonl", *words)
     assert ran.status == 2 and said in ran.err
     assert before == {path: path.is_file() and path.read_bytes() for path in tmp_path.rglob("*")}
-
-
-def test_the_page_has_the_tables_of_the_code():
-    page = (ROOT / "docs" / "export.md").read_text("utf-8")
-    for table in (target_table(), loss_table()):
-        assert table in page, "run: python -m callwright.export.page docs/export.md"
 
 
 def test_the_commands_of_the_page_run(tmp_path):

@@ -1,9 +1,7 @@
-"""The generated tables of ``docs/export.md``: ``python -m callwright.export.page FILE``."""
+"""The generated tables of ``docs/export.md``."""
 
 import re
-import sys
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 
 from callwright.export.base import Writer
 from callwright.export.losses import FIELDS, LOSSES
@@ -24,13 +22,16 @@ _IDS = {
 }
 
 
-def target_table() -> str:
-    header = ("`--to`", "Writes", "Trained turns", "Call ids", "Holds")
-    return _table(header, map(_target, WRITERS))
-
-
-def loss_table() -> str:
-    return _table(("Loss", "What is lost"), ((f"`{k}`", v) for k, v in LOSSES.items()))
+def updated(page: str) -> str:
+    """The page, with each table, found by its first line, made anew."""
+    for table in (
+        _table(("`--to`", "Writes", "Trained turns", "Call ids", "Holds"), map(_target, WRITERS)),
+        _table(("Loss", "What is lost"), ((f"`{k}`", v) for k, v in LOSSES.items())),
+    ):
+        header = re.escape(table.partition("\n")[0])
+        before, after = re.split(rf"{header}\n(?:\|.*\n)*", page, maxsplit=1)
+        page = before + table + after
+    return page
 
 
 def _target(writer: Writer) -> Sequence[str]:
@@ -44,17 +45,3 @@ def _target(writer: Writer) -> Sequence[str]:
 
 def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return "".join(f"| {' | '.join(row)} |\n" for row in (header, ["---"] * len(header), *rows))
-
-
-def refresh(page: Path) -> None:
-    """Replace each table in the page, found by its first line, with the code's."""
-    text = page.read_text("utf-8")
-    for table in (target_table(), loss_table()):
-        header = re.escape(table.partition("\n")[0])
-        before, after = re.split(rf"{header}\n(?:\|.*\n)*", text, maxsplit=1)
-        text = before + table + after
-    page.write_bytes(text.encode())
-
-
-if __name__ == "__main__":
-    refresh(Path(sys.argv[1]))

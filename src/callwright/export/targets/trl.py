@@ -53,6 +53,7 @@ def _message(turn: Message) -> Json:
 
 
 _HOLDS = IDENTITY | {"reasoning", "text_beside_calls", "weights"}
+_WHOLE_ROWS = "Set max_length=None, or TRL cuts rows at 1,024 tokens, and drops some"
 
 WRITER = Writer(
     name="trl",
@@ -61,8 +62,13 @@ WRITER = Writer(
     row=row,
     rules=Rules(trains="all", call_ids="any"),
     holds=_HOLDS,
-    advice="Set assistant_only_loss=True, or TRL also trains on tools, users and results.",
-    last_only_advice="each is a prompt and a completion, and TRL trains on the completion",
+    advice=(
+        "Set assistant_only_loss=True, or TRL also trains on tools, users and results. "
+        f"{_WHOLE_ROWS}."
+    ),
+    last_only_advice=(
+        f"each is a prompt and a completion, and TRL trains on the completion. {_WHOLE_ROWS}"
+    ),
 )
 
 PAIR_WRITER = Writer(
@@ -72,4 +78,5 @@ PAIR_WRITER = Writer(
     row=pair_row,
     rules=Rules(trains="pair", call_ids="any"),
     holds=_HOLDS,
+    advice=f"{_WHOLE_ROWS}.",
 )
