@@ -6,7 +6,7 @@ from support import call, chat, read_jsonl, tool, write_jsonl
 
 import callwright
 from callwright.errors import CallwrightError
-from callwright.synthesis.collect import collect, has_added_output
+from callwright.synthesis.collect import collect
 from callwright.synthesis.graph import load_graph
 
 RESULT = {"type": "object", "properties": {"height": {"type": "number"}}}
@@ -58,13 +58,13 @@ def test_gaps_are_filled_and_marked_and_the_rest_is_untouched(tmp_path):
     assert done.properties["port"] == PORT
     assert done.properties["days"] == {"description": "How many.", "type": "integer"}
     assert done.properties["window"]["properties"]["a/b"]["description"] == "The start."
-    assert (result.completed, has_added_output(done)) == (1, True)
+    assert result.completed == 1
     assert "type" not in collect(tmp_path / "tools.json").tools[0].properties["days"]
 
 
 def test_a_whole_tool_costs_no_request(tmp_path):
     done, _, asked = completed(tmp_path, tool(port=PORT) | {"output_schema": RESULT}, {})
-    assert (asked, done.extras, has_added_output(done)) == ([], {}, False)
+    assert (asked, done.extras) == ([], {})
 
 
 def test_a_model_may_leave_a_gap(tmp_path):

@@ -2,8 +2,8 @@ import argparse
 from typing import TYPE_CHECKING
 
 from callwright.cli import endpoint, options
-from callwright.cli.console import print_json, say, say_rejects, spending
-from callwright.cli.next_step import say_next, unused
+from callwright.cli.account import say_account
+from callwright.cli.console import print_json, say
 
 if TYPE_CHECKING:
     from callwright.synthesis.improve import ImproveResult
@@ -65,20 +65,8 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _summarize(result: "ImproveResult") -> None:
-    from callwright.synthesis.folder import RECORDS, REJECTS, TURNS
+    from callwright.synthesis.folder import RECORDS
 
-    folder = result.output
-    say(f"Read {result.read:,} rows and wrote {result.kept:,} to {folder / RECORDS}")
-    say_rejects(result.rejected, folder / REJECTS)
-    if result.turns:
-        listed = ", ".join(f"{reason} {count:,}" for reason, count in result.turns.items())
-        say(f"Turns given weight 0 or left without reasoning: {listed}; see {folder / TURNS}")
-    say(spending(result.usage))
-    if result.ending == "budget":
-        say("The token budget is spent. The same command goes on, and may spend as much again.")
-    elif not result.kept and result.rejected:
-        say(f"Stopped, as no row was kept. The commonest reason is {next(iter(result.rejected))}.")
-    if "server_error" in result.rejected | result.turns:
-        say("The same command asks again for what the server failed to answer.")
-    if result.kept:
-        say_next("build", folder / RECORDS, "-o", unused("out"))
+    say(f"Read {result.read:,} rows and wrote {result.kept:,} to {result.output / RECORDS}")
+    stopped = "Stopped, as no row was kept." if result.rejected and not result.kept else None
+    say_account(result, "Turns given weight 0 or left without reasoning", stopped)

@@ -2,8 +2,8 @@ import argparse
 from typing import TYPE_CHECKING
 
 from callwright.cli import endpoint, options
-from callwright.cli.console import print_json, say, say_rejects, spending, table
-from callwright.cli.next_step import say_next, unused
+from callwright.cli.account import say_account
+from callwright.cli.console import print_json, say, table
 from callwright.errors import CallwrightError
 
 if TYPE_CHECKING:
@@ -21,6 +21,10 @@ _PASSED_ON = (
     *("user_model", "tool_model", "judge_model", "allow"),
 )
 _ROLES = {"user": "invents and plays the user", "tool": "plays the tools", "judge": "judges"}
+_STOPS = {
+    "zero_yield": "Stopped, as no row was kept.",
+    "low_yield": "Stopped short, as under a tenth of the rows were kept.",
+}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -89,28 +93,11 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _say_account(account: "Account") -> None:
-    from callwright.synthesis.folder import RECORDS, REJECTS, TURNS
+    from callwright.synthesis.folder import RECORDS
 
-    folder = account.output
     share = f" ({account.kept / account.tried:.0%} yield)" if account.tried else ""
-    say(f"Kept {account.kept:,} of {account.tried:,} rows{share} in {folder / RECORDS}")
-    say_rejects(account.rejected, folder / REJECTS)
-    if account.turns:
-        listed = ", ".join(f"{reason} {count:,}" for reason, count in account.turns.items())
-        say(f"Turns corrected or kept from training: {listed}; see {folder / TURNS}")
-    say(spending(account.usage))
-    commonest = next(iter(account.rejected), None)
-    cause = f" The commonest reason is {commonest}." if commonest else ""
-    if account.ending == "budget":
-        say("The token budget is spent. The same command goes on, and may spend as much again.")
-    elif account.ending == "zero_yield":
-        say(f"Stopped, as no row was kept.{cause}")
-    elif account.ending == "low_yield":
-        say(f"Stopped short, as under a tenth of the rows were kept.{cause}")
-    if "server_error" in account.rejected | account.turns:
-        say("The same command asks again for what the server failed to answer.")
-    if account.kept:
-        say_next("build", folder / RECORDS, "-o", unused("out"))
+    say(f"Kept {account.kept:,} of {account.tried:,} rows{share} in {account.output / RECORDS}")
+    say_account(account, "Turns corrected or kept from training", _STOPS.get(account.ending))
 
 
 def _say_coverage(coverage: "Coverage") -> None:

@@ -1,27 +1,23 @@
 """What a hub folder carries of the build that it came from, so that anyone can repeat it."""
 
 import hashlib
-import json
-import re
 import warnings
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import msgspec
 from msgspec import Struct
 
 from callwright.errors import InputWarning
+from callwright.export import toml
 from callwright.export.base import Batch
 from callwright.export.portable import Portable
 from callwright.record import Json
 
 RECIPE, SUMS = "recipe.toml", "build.sha256"
 BUILD_FILES = ("train.jsonl", "val.jsonl", "test.jsonl", "test_novel.jsonl", "pairs.jsonl")
-
-_BARE_KEY = re.compile(r"[A-Za-z0-9_-]+")
 
 
 class Input(Struct):
@@ -136,7 +132,7 @@ def _described(stats: Stats, sums: str) -> Build:
     needs += [
         (folder, f"none: a bench with the digest {bench.digest}") for folder, bench in benches
     ]
-    recipe = "\n".join(_toml(portable.recipe)) + "\n"
+    recipe = "\n".join(toml.lines(portable.recipe)) + "\n"
     return Build(stats, recipe, list(dict.fromkeys(needs)), portable.code, sums)
 
 
@@ -146,29 +142,6 @@ def _tools_file(given: Input, recipe: Json) -> str:
     named = [spec for spec in specs if spec.get("name") == given.source]
     paths: set[str] = {spec["tools"] for spec in named or specs}
     return paths.pop() if len(paths) == 1 else f"the tools of {given.source}"
-
-
-def _toml(table: Json, place: str = "") -> Iterator[str]:
-    def is_table(value: Any) -> bool:
-        return isinstance(value, dict) or (isinstance(value, list) and any(map(is_table, value)))
-
-    # An empty list of environments turns them off, so only what is unset is left out.
-    given = {_key(key): value for key, value in table.items() if value not in (None, {})}
-    yield from (f"{key} = {_value(value)}" for key, value in given.items() if not is_table(value))
-    for key, value in given.items():
-        if isinstance(value, dict):
-            yield from ("", f"[{place}{key}]", *_toml(value, f"{place}{key}."))
-        elif is_table(value):
-            for item in value:
-                yield from ("", f"[[{place}{key}]]", *_toml(item, f"{place}{key}."))
-
-
-def _key(key: str) -> str:
-    return key if _BARE_KEY.fullmatch(key) else _value(key)
-
-
-def _value(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
 
 
 def _sha256(path: Path) -> str:

@@ -4,15 +4,13 @@ from collections.abc import Iterable
 
 from callwright.derive import table
 from callwright.derive.draw import Draw
-from callwright.derive.positive import derived
+from callwright.derive.positive import derived, is_plain
 from callwright.errors import RowError
 from callwright.export.exact import well_formed
 from callwright.formats.turns import with_call_ids
 from callwright.plugins.calling import Hook
 from callwright.plugins.claims import check_claims
 from callwright.record import Record, decode, encode
-
-_PLAIN_KINDS = ("source", "synth", "rewrite")
 
 
 def install(hooks: Iterable[Hook]) -> None:
@@ -23,7 +21,7 @@ def _kind(hook: Hook) -> table.Kind:
     name = hook.extension.name
 
     def make(parent: Record, draw: Draw) -> list[Record]:
-        if parent.kind not in _PLAIN_KINDS or parent.mistake is not None:
+        if not is_plain(parent):
             raise RowError("already_derived", "the row is not a plain example")
         # Other kinds use the same parent, so edits to its arguments must not reach them.
         given = decode(encode(parent))

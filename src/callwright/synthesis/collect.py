@@ -94,12 +94,6 @@ def lacks_something(tool: Tool) -> bool:
     return any(_gaps(tool))
 
 
-def has_added_output(tool: Tool) -> bool:
-    """Whether the output schema is a model's guess, which a real tool need not obey."""
-    mark = tool.extras.get(COMPLETED)
-    return isinstance(mark, dict) and _pointer(_OUTPUT) in (mark.get("added") or ())
-
-
 async def complete(
     tools: Sequence[Tool], agent: Agent, on_failure: OnFailure | None = None
 ) -> tuple[Tool, ...]:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import msgspec
 
+from callwright.export import toml
 from callwright.export.base import Batch, Context, Rules, Save, Writer, result_folder
 from callwright.export.harbor.bundle import scorer_archive
 from callwright.export.harbor.expected import expectation, is_bfcl, question_of, solution
@@ -59,7 +60,7 @@ def row(question: Record, context: Context) -> Json:
     expected = expectation(question)
     category = (question.bench and question.bench.category) or question.kind
     files = {
-        "task.toml": _SETTINGS.format(id=_toml(question.id), category=_toml(category)),
+        "task.toml": _SETTINGS.format(id=toml.value(question.id), category=toml.value(category)),
         "instruction.md": instruction(question, expected),
         "environment/Dockerfile": _DOCKERFILE,
         "tests/test.sh": _TEST,
@@ -71,10 +72,6 @@ def row(question: Record, context: Context) -> Json:
     else:
         files |= {"solution/solve.sh": _SOLVE, "solution/answer.json": answer + "\n"}
     return {"name": name, "files": files}
-
-
-def _toml(text: str) -> str:
-    return json.dumps(text, ensure_ascii=False).replace("\x7f", "\\u007f")
 
 
 @contextmanager

@@ -2,11 +2,11 @@
 
 from typing import Any
 
+from callwright.record import Json
 from callwright.scoring.bfcl.categories import Language
 from callwright.scoring.bfcl.outputs import Failure, brief
 from callwright.scoring.bfcl.source_values import java_value, js_value
 
-Json = dict[str, Any]
 Options = list[Any]
 """The right values of one parameter. ``""`` among them means that it may be left out."""
 

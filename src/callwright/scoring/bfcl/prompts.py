@@ -14,11 +14,9 @@ from functools import cache
 from typing import Any
 
 from callwright.errors import CallwrightError
-from callwright.record import Tool
+from callwright.record import Json, Tool
 from callwright.scoring.bfcl import wheel
 from callwright.scoring.bfcl.outputs import Invocation
-
-Json = dict[str, Any]
 
 _SOURCES = ("utils.py", "model_handler/utils.py")
 _CONSTANTS = ("default_prompts", "category_mapping", "enums", "type_mappings")

@@ -8,10 +8,11 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from callwright.record import Json
 from callwright.record.loose import as_object
 from callwright.scoring.bfcl import checking
 from callwright.scoring.bfcl.categories import Language
-from callwright.scoring.bfcl.checking import Json, Options
+from callwright.scoring.bfcl.checking import Options
 from callwright.scoring.bfcl.outputs import Failure, Undecodable
 from callwright.scoring.bfcl.python_calls import literal
 from callwright.scoring.bfcl.source_calls import unquoted

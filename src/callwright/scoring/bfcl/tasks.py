@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Raw, Struct
 
 from callwright.errors import CallwrightError
+from callwright.record import Json
 from callwright.scoring.bfcl.categories import (
     CATEGORIES,
     FORMAT_SENSITIVITY,
@@ -17,7 +18,6 @@ from callwright.scoring.bfcl.categories import (
     file_of,
 )
 
-Json = dict[str, Any]
 T = TypeVar("T")
 
 _TURNS = msgspec.json.Decoder(list[list[Json]])
