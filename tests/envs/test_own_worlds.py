@@ -1,3 +1,4 @@
+import contextlib
 import re
 import shutil
 import textwrap
@@ -45,7 +46,8 @@ def test_the_page_runs(tmp_path, world):
     run_page("docs/environments.md", tmp_path)
     made = read_jsonl(tmp_path / "library-set" / "train.jsonl")
     assert {row["environment"]["name"] for row in made if "environment" in row} == {"library"}
-    exec(FROM_PYTHON, {})
+    with contextlib.chdir(tmp_path):
+        exec(FROM_PYTHON, {})
     spec = world(SMALLEST)
     calls = [make_rows("env", index, 0, [spec])[0].gold_calls[0] for index in range(20)]
     assert {tuple(call.arguments) for call in calls} == {("drink",), ("drink", "cups")}
