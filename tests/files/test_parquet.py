@@ -89,3 +89,11 @@ def test_a_cut_file_and_a_missing_extra_are_named(cli, tmp_path, monkeypatch):
     assert ran.status == 2 and "cut off" in ran.err
     monkeypatch.setitem(sys.modules, "pyarrow.parquet", None)
     assert "callwright[parquet]" in cli("convert", path, "-o", tmp_path / "out.jsonl").err
+
+
+def test_a_damaged_column_name_is_a_clear_error(tmp_path):
+    path = tmp_path / "rows.parquet"
+    pq.write_table(pa.table({"messages": ["[]"]}), path, store_schema=False)
+    path.write_bytes(path.read_bytes().replace(b"messages", b"m\x8essages"))
+    with pytest.raises(callwright.CallwrightError, match="damaged"):
+        list(callwright.read(path))

@@ -47,15 +47,16 @@ class Batch:
 def parquet_chunks(path: Path) -> Iterator[Chunk]:
     """A row group that cannot be read becomes one faulty row, and the other groups go on."""
     parquet = require("pyarrow.parquet", "parquet", f"Reading {path}")
-    failures = (require("pyarrow", "parquet", "Parquet").ArrowException, OSError)
+    failures = (require("pyarrow", "parquet", "Parquet").ArrowException, OSError, UnicodeError)
     try:
         file = parquet.ParquetFile(path, buffer_size=1 << 20, pre_buffer=False)
+        features = _features(file.schema_arrow.metadata)
     except failures as error:
         raise CallwrightError(
             f"{path}: this Parquet file is cut off or damaged ({error}). Fetch it again."
         ) from error
     with file:
-        features, first = _features(file.schema_arrow.metadata), 1
+        first = 1
         for index in range(file.num_row_groups):
             group = file.metadata.row_group(index)
             fitting = CHUNK_BYTES * group.num_rows // max(group.total_byte_size, 1)
