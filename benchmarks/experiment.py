@@ -35,7 +35,7 @@ ARMS = ("positives", "random", "mix")
 MODELS = ("base", *ARMS)
 CONTRASTS = (("mix", "positives"), ("mix", "random"), ("random", "positives"), ("mix", "base"))
 TESTS = ("simple_python", "irrelevance", "test_novel")
-VAL_ROWS = 40
+VAL_ROWS = 100
 
 
 def arguments() -> argparse.Namespace:
@@ -86,12 +86,7 @@ def make_data(args: argparse.Namespace) -> None:
     save(out / "positives.jsonl", positives[: args.rows])
     save(out / "random.jsonl", (with_random_tools(row, pool, draw) for row in mix))
     save(out / "mix.jsonl", mix)
-    val = short_rows(args, "val")
-    refusing = {row["group"] for row in val if row["kind"] == "no_tool"}
-    twins = [
-        row for row in val if row["group"] in refusing and row["kind"] in ("source", "no_tool")
-    ]
-    save(out / "val.jsonl", whole_groups(twins, VAL_ROWS, draw))
+    save(out / "val.jsonl", whole_groups(short_rows(args, "val"), VAL_ROWS, draw))
 
 
 def build(args: argparse.Namespace) -> None:
@@ -174,10 +169,10 @@ def train(args: argparse.Namespace, arm: str) -> None:
         args.output / "models" / arm,
         model=args.model,
         chat_template=args.chat_template,
-        val=args.output / "val.jsonl",
+        val_set=args.output / "val.jsonl",
         learning_rate=args.learning_rate,
         decision_weight=args.decision_weight,
-        save_every=args.rows // 15 + 1,
+        save_every=100,
         seed=args.seed,
     )
     if result.train.used != args.rows:

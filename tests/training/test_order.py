@@ -14,7 +14,7 @@ def example(row, group, parent=None, calls=True):
 
 
 def steps(examples, size, epochs=1.0, together=True, seed=0):
-    order = plan(examples, Settings("sft", 16, epochs, 1e-3, size, 10, None, together, seed))
+    order = plan(examples, Settings("sft", 16, epochs, 1e-3, size, 10, 0, None, together, seed))
     return [[examples[i] for i in order[at : at + size]] for at in range(0, len(order), size)]
 
 
@@ -55,7 +55,7 @@ def test_the_two_decisions_weigh_the_same_in_each_step():
     rows = [example("no", "a", calls=False), example("yes", "a")]
 
     def weights(*order):
-        settings = Settings("sft", 16, 1, 1e-3, len(order), 3, None, True, 0)
+        settings = Settings("sft", 16, 1, 1e-3, len(order), 3, 0, None, True, 0)
         return decision_weights(rows, order, settings)[0]
 
     assert weights(0, 1) == (2, 2)

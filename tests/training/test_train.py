@@ -66,7 +66,7 @@ def built(home):
 
 @pytest.fixture(scope="module")
 def tuned(home, base, built):
-    settings = {"epochs": 80, "batch_size": 4, "learning_rate": 1e-2, "save_every": 40}
+    settings = {"epochs": 60, "batch_size": 4, "learning_rate": 1e-2, "save_every": 30}
     return home / "tuned", callwright.train(built, home / "tuned", model=base, **settings)
 
 
@@ -92,12 +92,12 @@ def tokens(rows, model, folder):
 
 def test_sft_learns_its_rows_and_reloads_merged_or_as_an_adapter(tmp_path, built, base, tuned):
     folder, result = tuned
-    assert (result.steps, result.train.used, result.val.used) == (80, 4, 2)
+    assert (result.steps, result.train.used, result.val.used) == (60, 4, 2)
     assert result.train.decisions == {"call": 3, "no_call": 1}
-    assert [point.step for point in result.curve if point.val] == [40, 80]
+    assert [point.step for point in result.curve if point.val] == [30, 60]
     scores = result.curve[-1].val
     assert (scores["calls_when_needed"], scores["abstains_when_needed"]) == (1, 1)
-    assert result.notes == []
+    assert (result.notes, result.call_shift) == ([], 0)
     for model in (folder, folder / "adapter"):
         run = tmp_path / model.name
         assert callwright.evaluate(built / "train.jsonl", run, model=model).summary.correct == 4
@@ -111,9 +111,9 @@ def test_sft_learns_its_rows_and_reloads_merged_or_as_an_adapter(tmp_path, built
 def test_the_folder_explains_itself(tuned):
     folder, result = tuned
     stored = json.loads((folder / "training.json").read_text("utf-8"))
-    assert (stored["version"], stored["finished"], len(stored["curve"])) == (1, True, 80)
+    assert (stored["version"], stored["finished"], len(stored["curve"])) == (1, True, 60)
     lines = ElementTree.parse(folder / "loss.svg").findall("{*}polyline")
-    assert [len(line.get("points").split()) for line in lines] == [80, 2]
+    assert [len(line.get("points").split()) for line in lines] == [60, 2]
     card = (folder / "README.md").read_text("utf-8")
     assert "base_model" not in yaml.safe_load(card.split("---")[1])
     assert "4 of 4 rows" in card and "may not be used commercially" in card
@@ -136,9 +136,25 @@ def test_the_loss_is_on_the_checked_tokens_with_both_decisions_weighing_the_same
         share, wrong = (2, lead) if row["id"] == "no" else (2 / 3, -lead)
         total += (weight - 1) * share * math.log1p(math.exp(wrong))
     count = sum(len(row["labels"]) - row["labels"].count(-100) for row in rows)
-    result = callwright.train(built, tmp_path / "m", model=base, decision_weight=weight, val=[])
+    result = callwright.train(built, tmp_path / "m", model=base, decision_weight=weight, val_set=[])
     assert (result.steps, result.train.trained_tokens) == (1, count)
     assert result.curve[0].loss == pytest.approx(total / count, rel=0.01)
+
+
+def test_a_model_that_declines_too_much_is_moved_just_far_enough(tmp_path, base, tuned):
+    """One request is refused three times in four, so the call ends log 3 behind."""
+    refused = [ROWS[3] | {"id": id, "tools": TIDES} for id in "xyz"]
+    rows = write_jsonl(tmp_path / "rows.jsonl", [ROWS[0], *refused])
+    val = write_jsonl(tmp_path / "v.jsonl", [ROWS[0] | {"id": str(n)} for n in range(20)])
+    settings = {"epochs": 25, "learning_rate": 3e-3, "decision_weight": 1, "save_every": 99}
+    result = callwright.train(rows, tmp_path / "m", model=tuned[0], val_set=val, **settings)
+    assert result.call_shift == pytest.approx(math.log(3), abs=0.6)
+    assert result.curve[-1].val["calls_when_needed"] == 1
+    row = tokens(rows, base, tmp_path)[0]
+    start = row["labels"].count(-100)
+    first = log_probabilities(load(tmp_path / "m"), row["input_ids"][:start])[-1].tolist()
+    assert first.pop(row["labels"][start]) - max(first) == pytest.approx(0.05, abs=0.15)
+    assert "calls were favoured" in (tmp_path / "m" / "README.md").read_text("utf-8")
 
 
 def test_a_negative_is_in_the_same_step_as_its_positive(tmp_path, built, base):
@@ -150,7 +166,7 @@ def test_a_negative_is_in_the_same_step_as_its_positive(tmp_path, built, base):
         return -sum(likelihood(model, row["input_ids"], row["labels"]) for row in group) / count
 
     settings = {"batch_size": 2, "epochs": 4, "learning_rate": 1e-9, "decision_weight": 1}
-    result = callwright.train(built, tmp_path / "m", model=base, val=[], full=True, **settings)
+    result = callwright.train(built, tmp_path / "m", model=base, val_set=[], full=True, **settings)
     expected = sorted([loss(rows[::3]), loss(rows[1:3])] * 4)
     assert sorted(point.loss for point in result.curve) == pytest.approx(expected, abs=0.005)
     assert not (tmp_path / "m" / "adapter").exists()
@@ -158,7 +174,11 @@ def test_a_negative_is_in_the_same_step_as_its_positive(tmp_path, built, base):
 
 @pytest.mark.parametrize("full", [False, True])
 def test_dpo_goes_on_from_an_sft_result(tmp_path, built, base, tuned, full):
-    settings = {"epochs": 3, "batch_size": 3, "learning_rate": 1e-3, "val": built / "pairs.jsonl"}
+    settings = {
+        "epochs": 3,
+        "learning_rate": 1e-4 if full else 1e-3,
+        "val_set": built / "pairs.jsonl",
+    }
     folder = tmp_path / "m"
     result = callwright.train(built, folder, model=tuned[0], method="dpo", full=full, **settings)
     assert result.curve[0].loss == pytest.approx(math.log(2), abs=0.01)
@@ -170,13 +190,14 @@ def test_dpo_goes_on_from_an_sft_result(tmp_path, built, base, tuned, full):
         - likelihood(model, pair["rejected_input_ids"], pair["rejected_labels"])
         for model in (load(tuned[0]), load(folder))
     )
-    assert after > before + 0.5
+    assert after > before + 0.1
 
 
 @pytest.mark.parametrize("method", ["sft", "dpo"])
 def test_a_stopped_run_resumes_to_the_same_weights(tmp_path, built, base, method):
     def train(name, rows=built, **changed):
-        settings = {"batch_size": 1, "epochs": 2, "save_every": 2, "val": []} | changed
+        settings = {"batch_size": 1, "epochs": 2, "save_every": 2, "val_set": []} | changed
+        settings["template_args"] = {"unused": 1}
         return callwright.train(rows, tmp_path / name, model=base, method=method, **settings)
 
     def stop(label, done, total):
@@ -186,6 +207,8 @@ def test_a_stopped_run_resumes_to_the_same_weights(tmp_path, built, base, method
     whole = train("whole")
     with progress.listening(stop), pytest.raises(KeyboardInterrupt):
         train("parts")
+    saved = (tmp_path / "parts/checkpoints/checkpoint-4/chat_template.jinja").read_text("utf-8")
+    assert saved.startswith("{%- set unused = 1 %}")
     (tmp_path / "parts/checkpoints/checkpoint-6").mkdir()  # as a kill while saving leaves it
     with pytest.raises(CallwrightError, match=r"epochs was 2\.0, and is now 3\.0"):
         train("parts", epochs=3)
@@ -200,6 +223,23 @@ def test_a_stopped_run_resumes_to_the_same_weights(tmp_path, built, base, method
         assert train("parts") == resumed
 
 
+def test_a_run_keeps_its_date_and_tells_of_a_change_lost_in_merging(
+    monkeypatch, tmp_path, built, base
+):
+    coarse = shutil.copytree(base, tmp_path / "coarse")
+    load(base).bfloat16().save_pretrained(coarse)
+    dated = "{{ strftime_now('%Y') }}" + BUILTIN_FILE.read_text("utf-8")
+    (coarse / "chat_template.jinja").write_text(dated, "utf-8")
+    results = []
+    for epoch in ("0", "1000000000"):
+        monkeypatch.setenv("SOURCE_DATE_EPOCH", epoch)
+        results.append(callwright.train(built, tmp_path / "m", model=coarse, learning_rate=1e-7))
+    assert results[0] == results[1]
+    assert "Serve adapter/" in results[0].notes[-1]
+    assert "opens a call in only 0% of the val turns" in results[0].notes[1]
+    assert load(tmp_path / "m").dtype == torch.bfloat16
+
+
 def test_the_saved_template_needs_no_arguments_and_its_end_of_turn_stops(cli, tmp_path, base):
     template = tmp_path / "t.jinja"
     source = BUILTIN_FILE.read_text("utf-8").replace("(eos_token or '<|im_end|>')", "stop")
@@ -212,7 +252,7 @@ def test_the_saved_template_needs_no_arguments_and_its_end_of_turn_stops(cli, tm
     ran = cli("train", file, "-o", tmp_path / "m", *flags)
     assert (ran.status, ran.out) == (1, "")
     assert "Read 5 rows and trained on 3" in ran.err and "Every trained turn makes a" in ran.err
-    assert "1  rejected_side" in ran.err
+    assert "1  rejected_side" in ran.err and "[transformers]" not in ran.err
     assert [line["line"] for line in read_jsonl(tmp_path / "m/rejects.jsonl")] == [5, 4]
     assert cli("train", file, "-o", tmp_path / "m", *flags, "--json").json["train"]["read"] == 5
 

@@ -14,13 +14,14 @@ EXAMPLE = "callwright train out --model Qwen/Qwen3-0.6B -o tuned"
 
 _SETTINGS = (
     "method",
-    "val",
+    "val_set",
     "full",
     "lora_rank",
     "epochs",
     "learning_rate",
     "batch_size",
     "decision_weight",
+    "call_rate",
     "together",
     "beta",
     "save_every",
@@ -45,7 +46,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         default="sft",
         help="learn the rows (default), or the preference pairs",
     )
-    add("--val", metavar="PATH", help="held-out rows (default: a build's val.jsonl, for SFT)")
+    add("--val-set", metavar="PATH", help="held-out rows (default: a build's val.jsonl, for SFT)")
     add("--full", action="store_true", help="train every weight, and not a LoRA adapter")
     add("--lora-rank", type=options.positive, metavar="N", help="default: 16")
     add("--epochs", type=float, default=1, metavar="X", help="may be a fraction (default: 1)")
@@ -67,6 +68,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
         type=float,
         metavar="X",
         help="of each turn's choice to call or not, in tokens; 1 is plain SFT (default: 10)",
+    )
+    add(
+        "--call-rate",
+        type=options.fraction,
+        metavar="SHARE",
+        help="at the end, favour calls until this share of val's are made (default: 0.95)",
     )
     add(
         "--apart",
@@ -120,6 +127,8 @@ def _say_summary(result: "TrainResult", args: argparse.Namespace) -> None:
     if val and (scores := result.curve[-1].val):
         rates = (f", {text} {scores[key]:.0%}" for key, text in _RATES.items() if key in scores)
         say(f"On {val.used:,} val rows: loss {scores['loss']:.3f}{''.join(rates)}")
+    if result.call_shift:
+        say(f"That is with calls favoured by {result.call_shift:.2f} logits, for --call-rate")
     say_rejects(val.rejected if val else {}, result.rejects_file)
     for note in result.notes:
         say(f"note: {note}")

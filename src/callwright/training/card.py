@@ -26,7 +26,7 @@ def card(result: TrainResult, name: str) -> str:
         "tags": ["function-calling", "tool-use", "trl", settings["method"]],
     } | ({} if local else {"base_model": base})
     how = "a LoRA adapter" if settings["lora_rank"] else "every weight"
-    shown = {key: value for key, value in settings.items() if value not in (None, {})}
+    shown = {key: str(value) for key, value in settings.items() if value not in (None, {})}
     sections = [
         f"---\n{yaml.safe_dump(header, sort_keys=False)}---",
         f"# {text(name)}",
@@ -78,5 +78,10 @@ def _evaluation(result: TrainResult) -> Iterator[str]:
             (label, f"{scores[key]:.3f}") for key, label in _SCORES.items() if key in scores
         )
         yield table(("Measure", "Value"), measured)
+    if result.call_shift:
+        yield (
+            f"After the last step, calls were favoured by {result.call_shift:.2f} logits. These "
+            "val rows set that figure, so they overstate how often a needed call is made."
+        )
     yield from map(text, result.notes)
     yield "Training ran no benchmark. `callwright eval` does."

@@ -58,15 +58,16 @@ class Examples:
         """The turns that could call, by whether they do."""
         return Counter(fork.calls for item in self.items for fork in item.forks)
 
-    def fingerprint(self) -> str:
-        """Changes with any token, mask or family."""
-        digest = xxhash.xxh3_128()
-        for item in self.items:
-            sizes = [len(side.ids) for side in item.sides]
-            digest.update(msgspec.json.encode((item.row, item.group, item.parent, sizes)))
-            for side in item.sides:
-                digest.update(side.ids.astype("<i4").tobytes() + side.trained.tobytes())
-        return digest.hexdigest()
+
+def fingerprint(train: Examples, val: Examples) -> str:
+    """Changes with any token, mask or family."""
+    digest = xxhash.xxh3_128(b"%d" % len(train.items))
+    for item in train.items + val.items:
+        sizes = [len(side.ids) for side in item.sides]
+        digest.update(msgspec.json.encode((item.row, item.group, item.parent, sizes)))
+        for side in item.sides:
+            digest.update(side.ids.astype("<i4").tobytes() + side.trained.tobytes())
+    return digest.hexdigest()
 
 
 def load_examples(

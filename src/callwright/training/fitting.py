@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ import torch
 from datasets import Dataset
 from peft import LoraConfig
 from peft.helpers import disable_input_dtype_casting
+from peft.tuners.lora import Linear
 from transformers import AutoModelForCausalLM, AutoTokenizer, PrinterCallback, TrainerCallback
 from transformers.utils import logging
 from trl import DPOConfig, SFTConfig
@@ -20,11 +22,12 @@ from callwright import progress
 from callwright.errors import CallwrightError
 from callwright.render.setup import Setup
 from callwright.training import serving
+from callwright.training.calibration import SAMPLES, calibrate
 from callwright.training.curve import Point
 from callwright.training.examples import Examples
 from callwright.training.folder import Folder, is_first_process
 from callwright.training.settings import Settings
-from callwright.training.trainers import Dpo, Sft, dpo_batch, sft_batch, sft_metrics
+from callwright.training.trainers import Dpo, Sft, dpo_batch, sft_batch
 
 _WARMUP = 0.05
 _CHECKPOINTS = 4
@@ -32,6 +35,7 @@ _MOST_POINTS = 500
 _TOKENS_AT_ONCE = 4096
 # Up to this length, plain attention trains faster on a CPU than torch's fused kernel.
 _SHORT = 512
+_ALIGNS_TOKENS = "transformers.trainer_utils"
 _VAL_NAMES = {
     "eval_loss": "loss",
     "eval_calls_when_needed": "calls_when_needed",
@@ -66,6 +70,9 @@ class Fitted:
     processes: int
     resumed_from: int | None
     curve: list[Point]
+    call_shift: float
+    merge_error: float
+    """How far rounding moved the merged weights, as a share of the adapter's own change."""
 
 
 def fit(job: Job, folder: Folder) -> Fitted:
@@ -77,22 +84,34 @@ def fit(job: Job, folder: Folder) -> Fitted:
             # Under autocast, PEFT's cast of each input to float32 is undone at once.
             with disable_input_dtype_casting(trainer.model, active=trainer.args.bf16):
                 trainer.train(resume_from_checkpoint=checkpoint and str(checkpoint))
+                shift = _settle(trainer, job, step)
         except torch.OutOfMemoryError:
             raise CallwrightError(
                 "The device ran out of memory. Lower --max-length, or train with LoRA."
             ) from None
         trainer.accelerator.wait_for_everyone()
-        if is_first_process():
-            _save(trainer, job, folder, stored_as)
+        error = _save(trainer, job, folder, stored_as) if is_first_process() else 0.0
         trainer.accelerator.wait_for_everyone()
     args = trainer.args
-    return Fitted(args.device.type, args.world_size, step, _curve(trainer.state.log_history))
+    curve = _curve(trainer.state.log_history)
+    return Fitted(args.device.type, args.world_size, step, curve, shift, error)
+
+
+def _settle(trainer: Any, job: Job, resumed_from: int | None) -> float:
+    if not (job.settings.call_rate and job.val.items):
+        return 0.0
+    if resumed_from == job.steps:  # no step was left, and so val has not been scored
+        trainer.evaluate()
+    deciding = islice((index for index in job.order if job.train.items[index].forks), SAMPLES)
+    samples = [trainer.data_collator([{"index": at, "weights": (0, 0)}]) for at in deciding]
+    return calibrate(trainer, samples, job.settings.call_rate)
 
 
 def _trainer(job: Job, folder: Folder) -> tuple[Any, Any]:
     settings, half = job.settings, _has_bfloat16()
     arguments = _arguments(job, folder, half)
     model, tokenizer = _load(job.model)
+    tokenizer.chat_template = serving.templates(job.setup)
     stored_as = model.dtype
     # Steps of a full fine-tune are too small for bfloat16 weights to take.
     _cast(model, torch.bfloat16 if half and settings.lora_rank else torch.float32)
@@ -123,7 +142,7 @@ def _trainer(job: Job, folder: Folder) -> tuple[Any, Any]:
         trainer: Any = Dpo(data_collator=partial(dpo_batch, examples, pad), **common)
     else:
         collator = partial(sft_batch, examples, pad)
-        trainer = Sft(data_collator=collator, compute_metrics=sft_metrics, **common)
+        trainer = Sft(data_collator=collator, **common)
     trainer.remove_callback(PrinterCallback)
     return trainer, stored_as
 
@@ -192,24 +211,38 @@ def _cast(model: Any, dtype: Any) -> None:
             weight.data = weight.data.to(dtype, copy=True)
 
 
-def _save(trainer: Any, job: Job, folder: Folder, stored_as: Any) -> None:
+def _save(trainer: Any, job: Job, folder: Folder, stored_as: Any) -> float:
     model = trainer.accelerator.unwrap_model(trainer.model, keep_fp32_wrapper=False)
     tokenizer = trainer.processing_class
-    tokenizer.chat_template = serving.templates(job.setup)
     known = model.generation_config.eos_token_id
     known = [known] if isinstance(known, int) else known or []
     stops = list(dict.fromkeys([*serving.stop_tokens(job.setup), *known]))
     model.generation_config.eos_token_id = stops or None
+    error = 0.0
     if job.settings.lora_rank:
         model.save_pretrained(folder.adapter, save_embedding_layers=False)
         tokenizer.save_pretrained(folder.adapter)
         model.generation_config.save_pretrained(folder.adapter)
         (folder.adapter / "README.md").unlink(missing_ok=True)  # PEFT's blank form
-        model = model.merge_and_unload()
+        model, error = _merged(model, stored_as)
     _cast(model, stored_as)
     model.config.use_cache = True
     model.save_pretrained(folder.path)
     tokenizer.save_pretrained(folder.path)
+    return error
+
+
+@torch.no_grad()  # type: ignore[untyped-decorator]
+def _merged(model: Any, dtype: Any) -> tuple[Any, float]:
+    """A change of under half a weight's last bit is lost in merging, so that is measured."""
+    lost = whole = 0.0
+    for layer in (each for each in model.modules() if isinstance(each, Linear)):
+        _cast(layer.base_layer, dtype)
+        change = layer.get_delta_weight("default").float()
+        exact = layer.base_layer.weight.float() + change
+        lost += float((exact.to(dtype).float() - exact).square().sum())
+        whole += float(change.square().sum())
+    return model.merge_and_unload(), math.sqrt(lost / whole) if whole else 0.0
 
 
 def _curve(history: list[dict[str, Any]]) -> list[Point]:
@@ -245,11 +278,14 @@ class _Reporter(TrainerCallback):  # type: ignore[misc]
 
 @contextmanager
 def _quiet() -> Iterator[None]:
-    """Progress is ours to announce."""
-    shown = logging.is_progress_bar_enabled()
+    """Progress is ours to announce, and that a padding token was named is no news."""
+    shown, chatty = logging.is_progress_bar_enabled(), logging.get_logger(_ALIGNS_TOKENS)
+    level = chatty.level
+    chatty.setLevel(logging.ERROR)
     logging.disable_progress_bar()
     try:
         yield
     finally:
+        chatty.setLevel(level)
         if shown:
             logging.enable_progress_bar()

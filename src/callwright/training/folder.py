@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
@@ -42,6 +43,10 @@ class Folder:
     @property
     def adapter(self) -> Path:
         return self.path / "adapter"
+
+    def setting(self, key: str) -> Any:
+        """What the run that is here was started with, or None."""
+        return stored.settings.get(key) if (stored := self._stored()) else None
 
     def check(self, settings: Json) -> None:
         """Refuse a folder that holds anything but a run with these settings."""

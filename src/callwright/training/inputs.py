@@ -26,13 +26,14 @@ def choose_sources(
             raise CallwrightError(f"{given} has no pairs. Set pairs above 0 in its recipe.")
         else:
             trained.append(folder / "train.jsonl")
-            watched += filter(_has_rows, [folder / "val.jsonl"])
+            if _has_rows(folder / "val.jsonl"):
+                watched.append(folder / "val.jsonl")
     sources = find_sources(trained, format, tools)
     names = {stem(Path(source.label)) for source in sources}
     if "train" in names and (held_out := sorted(names & _HELD_OUT)):
         raise CallwrightError(
             f"The input holds {', '.join(held_out)} as well as train. Name the files to train on, "
-            "and give held-out rows with --val."
+            "and give held-out rows with --val-set."
         )
     chosen = watched if val is None else as_list(val)
     return sources, find_sources(chosen, format, tools) if chosen else []

@@ -9,6 +9,7 @@ from callwright.errors import CallwrightError, suggest
 Method = Literal["sft", "dpo"]
 
 DECISION_WEIGHT = 10.0
+CALL_RATE = 0.95
 LORA_RANK = 16
 BETA = 0.1
 
@@ -33,7 +34,8 @@ class Settings:
     learning_rate: float
     batch_size: int
     decision_weight: float | None
-    """For SFT."""
+    call_rate: float | None
+    """Both are for SFT."""
     beta: float | None
     """For DPO."""
     together: bool
@@ -49,6 +51,7 @@ def settle(
     learning_rate: float | None,
     batch_size: int,
     decision_weight: float | None,
+    call_rate: float | None,
     beta: float | None,
     together: bool,
     seed: int,
@@ -63,12 +66,15 @@ def settle(
             raise CallwrightError(f"{name} must be above 0, not {value}.")
     if decision_weight is not None and not 1 <= decision_weight < math.inf:
         raise CallwrightError(f"decision_weight must be 1 or more, not {decision_weight}.")
+    if call_rate is not None and not 0 <= call_rate <= 1:
+        raise CallwrightError(f"call_rate must be a share from 0 to 1, not {call_rate}.")
     if not 0 <= seed < 2**32:
         raise CallwrightError(f"seed must be from 0 to {2**32 - 1}, not {seed}.")
     if full and lora_rank is not None:
         raise CallwrightError("--full trains every weight, so --lora-rank has no use. Drop one.")
-    if method == "dpo" and decision_weight is not None:
-        raise CallwrightError("--decision-weight has no use with --method dpo. Drop it.")
+    for flag, value in (("--decision-weight", decision_weight), ("--call-rate", call_rate)):
+        if method == "dpo" and value is not None:
+            raise CallwrightError(f"{flag} has no use with --method dpo. Drop it.")
     if method == "sft" and beta is not None:
         raise CallwrightError("--beta has no use without --method dpo. Add that, or drop it.")
     faster = min(max(round(_WIDE / (width or _WIDE)), 1), _MOST_FASTER)
@@ -79,6 +85,7 @@ def settle(
         learning_rate or round(_LEARNING_RATES[method, full] * faster, 9),
         batch_size,
         float(decision_weight or DECISION_WEIGHT) if method == "sft" else None,
+        (CALL_RATE if call_rate is None else float(call_rate)) if method == "sft" else None,
         (beta or BETA) if method == "dpo" else None,
         together,
         seed,

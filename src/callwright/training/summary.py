@@ -48,6 +48,8 @@ class TrainResult:
     device: str
     processes: int
     curve: list[Point]
+    call_shift: float
+    """By how many logits a call was favoured after the last step, to meet ``call_rate``."""
     versions: dict[str, str]
     notes: list[str]
     rejects_file: Path | None

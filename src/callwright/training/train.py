@@ -3,9 +3,10 @@
 import os
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, replace
+from datetime import datetime
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
@@ -17,7 +18,7 @@ from callwright.files.paths import Inputs, PathLike
 from callwright.render.setup import prepare
 from callwright.render.turns import Loss
 from callwright.training.card import card
-from callwright.training.examples import Examples, load_examples
+from callwright.training.examples import fingerprint, load_examples
 from callwright.training.folder import SUMMARY_VERSION, Folder
 from callwright.training.inputs import choose_sources
 from callwright.training.order import decision_weights, plan
@@ -25,6 +26,10 @@ from callwright.training.settings import Method, settle
 from callwright.training.summary import TrainResult, rows_of
 from callwright.version import __version__
 
+if TYPE_CHECKING:
+    from callwright.training.fitting import Fitted, Job
+
+_MOST_MERGE_ERROR = 0.3
 _PACKAGES = ("torch", "transformers", "trl", "peft")
 
 
@@ -34,13 +39,14 @@ def train(
     *,
     model: PathLike,
     method: Method = "sft",
-    val: Inputs | None = None,
+    val_set: Inputs | None = None,
     full: bool = False,
     lora_rank: int | None = None,
     epochs: float = 1,
     learning_rate: float | None = None,
     batch_size: int = 8,
     decision_weight: float | None = None,
+    call_rate: float | None = None,
     together: bool = True,
     beta: float | None = None,
     save_every: int | None = None,
@@ -65,7 +71,7 @@ def train(
         raise CallwrightError("A model cannot be written to stdout. Name a folder.")
     if Path(model, "adapter_config.json").is_file():
         raise CallwrightError(f"{model} is an adapter. Name the folder of the merged model.")
-    sources, val_sources = choose_sources(inputs, val, method, format, tools)
+    sources, val_sources = choose_sources(inputs, val_set, method, format, tools)
     guard_inputs(output, [*input_paths([*sources, *val_sources]), Path(model)])
     setup = prepare(
         model,
@@ -83,6 +89,7 @@ def train(
         learning_rate=learning_rate,
         batch_size=batch_size,
         decision_weight=decision_weight,
+        call_rate=call_rate,
         beta=beta,
         together=together,
         seed=seed,
@@ -94,6 +101,10 @@ def train(
     chosen = {"model": base, **asdict(settings), "template_args": dict(template_args or {})}
     chosen |= {"loss": loss, "merge": merge, "max_length": setup.max_length}
     folder = Folder(Path(output))
+    if "strftime_now" in setup.template.source:  # a run may be resumed on a later day
+        chosen["date"] = folder.setting("date") or setup.template.now.isoformat()
+        now = datetime.fromisoformat(chosen["date"])
+        setup = replace(setup, template=replace(setup.template, now=now))
     folder.check(chosen)
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
     for package in _PACKAGES:
@@ -101,8 +112,8 @@ def train(
     with Engine(workers) as engine, scratch() as work:
         examples = load_examples(sources, setup, method, engine, work / "train")
         held_out = load_examples(val_sources, setup, method, engine, work / "val")
-    fingerprint = examples.fingerprint()
-    if finished := folder.begin(chosen, fingerprint):
+    tokens = fingerprint(examples, held_out)
+    if finished := folder.begin(chosen, tokens):
         return msgspec.json.decode(finished, type=TrainResult, dec_hook=lambda _, text: Path(text))
     rejects_file = folder.keep("rejects.jsonl", examples.reject_lines + held_out.reject_lines)
     changes_file = folder.keep("changes.jsonl", examples.change_lines + held_out.change_lines)
@@ -117,12 +128,11 @@ def train(
     weights = decision_weights(examples.items, order, settings)
     job = Job(base, setup, settings, examples, held_out, order, weights, save_every)
     fitted = fit(job, folder)
-    unweighted = (settings.decision_weight or 1) > 1 and not any(map(any, weights))
     result = TrainResult(
         version=SUMMARY_VERSION,
         finished=True,
         settings=chosen,
-        fingerprint=fingerprint,
+        fingerprint=tokens,
         train=rows_of(examples),
         val=rows_of(held_out) if val_sources else None,
         steps=job.steps,
@@ -130,8 +140,9 @@ def train(
         device=fitted.device,
         processes=fitted.processes,
         curve=fitted.curve,
+        call_shift=fitted.call_shift,
         versions={"callwright": __version__} | {name: version(name) for name in _PACKAGES},
-        notes=[*setup.notes(), *_notes(examples, held_out, unweighted)],
+        notes=[*setup.notes(), *_notes(job, fitted)],
         rejects_file=rejects_file,
         changes_file=changes_file,
     )
@@ -140,14 +151,25 @@ def train(
     return result
 
 
-def _notes(examples: Examples, held_out: Examples, unweighted: bool) -> Iterator[str]:
-    if (decisions := examples.decisions()) and not decisions[False]:
+def _notes(job: "Job", fitted: "Fitted") -> Iterator[str]:
+    if (decisions := job.train.decisions()) and not decisions[False]:
         yield (
             "Every trained turn makes a call, so the model learns to call whatever is asked. "
             "`callwright build` adds rows that decline and ask."
         )
-    elif unweighted:
+    elif (job.settings.decision_weight or 1) > 1 and not any(map(any, job.weights)):
         yield "No step held both a call and a reply without one, so no decision was weighted."
-    groups = {item.group for item in examples.items}
-    if shared := {item.row for item in held_out.items if item.group in groups}:
+    rate = (fitted.curve[-1].val or {}).get("calls_when_needed", 1)
+    if rate < (job.settings.call_rate or 0):
+        yield (
+            f"The model opens a call in only {rate:.0%} of the val turns that need one. Train for "
+            "longer, or give val more rows that call."
+        )
+    groups = {item.group for item in job.train.items}
+    if shared := {item.row for item in job.val.items if item.group in groups}:
         yield f"{len(shared):,} val rows share a group with train, so the val loss looks too good."
+    if fitted.merge_error > _MOST_MERGE_ERROR:
+        yield (
+            "The change is small for the model's precision: merged, it is off by "
+            f"{fitted.merge_error:.0%} of its own size. Serve adapter/, which holds it exactly."
+        )

@@ -14,6 +14,8 @@ from callwright.training.examples import Example, Tokens
 
 Batch = dict[str, Any]
 
+_TIE = 1e-6
+
 
 def sft_batch(examples: Sequence[Example], pad: int, rows: Sequence[Json]) -> Batch:
     """``rows`` are those of the dataset: an ``index`` into ``examples``, and two ``weights``."""
@@ -79,7 +81,9 @@ class Sft(_AsGiven, SFTTrainer):  # type: ignore[misc]
 
     def __init__(self, *, model: Any, **rest: Any) -> None:
         self._keeps_logits = "logits_to_keep" in signature(model.forward).parameters
-        super().__init__(model=model, **rest)
+        self.call_leads: Sequence[float] = ()
+        """At the last evaluation, the lead of a call in each turn whose gold calls."""
+        super().__init__(model=model, compute_metrics=self._scores, **rest)
 
     def _get_num_items_in_batch(self, batches: list[Batch], device: Any) -> Any:
         count = sum(int((batch["labels"] != IGNORED).sum()) for batch in batches)
@@ -102,20 +106,35 @@ class Sft(_AsGiven, SFTTrainer):  # type: ignore[misc]
         return (loss + decision) / num_items_in_batch
 
     def prediction_step(self, model: Any, inputs: Batch, *_: Any, **__: Any) -> Any:
-        """The sums that ``sft_metrics`` needs, for a batch of one."""
+        """For a batch of one: its loss and then each lead, its size and then each decision."""
         with torch.no_grad():
-            logits, labels, call_tokens, _weights = self._trained(
-                model, self._prepare_inputs(inputs)
-            )
+            logits, labels, call_tokens, _weights = self._trained(model, inputs)
         loss = torch.nn.functional.cross_entropy(logits, labels, reduction="sum")
         at = call_tokens != IGNORED
-        should, does = labels[at] == call_tokens[at], logits[at].argmax(-1) == call_tokens[at]
-        turns = (should & does, should, ~should & ~does, ~should)
-        sums = loss.new_tensor([[float(loss), len(labels), *(int(each.sum()) for each in turns)]])
-        return None, sums, sums
+        # In bfloat16 ties are common, and they go the way that argmax takes them.
+        wins = logits[at].argmax(-1) == call_tokens[at]
+        found = torch.cat([loss[None], _lead(logits[at], call_tokens[at]) + _TIE * wins])
+        gold = torch.cat([labels.new_tensor([len(labels)]), labels[at] == call_tokens[at]])
+        return None, found[None], gold[None]
+
+    def leads(self, inputs: Batch) -> Any:
+        """How far a call is ahead at each decision, with the gradient of this process alone."""
+        model = self.accelerator.unwrap_model(self.model)
+        logits, _, call_tokens, _ = self._trained(model, inputs)
+        at = call_tokens != IGNORED
+        return _lead(logits[at], call_tokens[at])
+
+    def _scores(self, predictions: Any) -> dict[str, float]:
+        """Plain loss for each token, and how often the likeliest token takes the right way."""
+        found, gold = predictions.predictions.astype("float64"), predictions.label_ids
+        self.call_leads, others = (found[:, 1:][gold[:, 1:] == calls] for calls in (1, 0))
+        right = {"calls_when_needed": self.call_leads > 0, "abstains_when_needed": others <= 0}
+        scores = {name: float(each.mean()) for name, each in right.items() if len(each)}
+        return {"loss": float(found[:, 0].sum() / gold[:, 0].sum()), **scores}
 
     def _trained(self, model: Any, inputs: Batch) -> tuple[Any, ...]:
         """A row for each trained token. Most tokens are prompt, and need no logits."""
+        inputs = self._prepare_inputs(inputs)
         trained = inputs["labels"][:, 1:] != IGNORED
         keep = trained.any(0).nonzero()[:, 0]
         given = {"input_ids": inputs["input_ids"], "attention_mask": inputs["attention_mask"]}
@@ -125,14 +144,6 @@ class Sft(_AsGiven, SFTTrainer):  # type: ignore[misc]
             logits = model(**given, use_cache=False).logits[:, keep]
         targets = (inputs[key][:, 1:][trained] for key in ("labels", "call_tokens", "weights"))
         return logits[trained[:, keep]].float(), *targets
-
-
-def sft_metrics(predictions: Any) -> dict[str, float]:
-    """Plain loss for each token, and how often the likeliest token takes the right way."""
-    sums = predictions.predictions.astype("float64").sum(0).tolist()
-    names = ("loss", "calls_when_needed", "abstains_when_needed")
-    rates = zip(names, sums[::2], sums[1::2], strict=True)
-    return {name: part / whole for name, part, whole in rates if whole}
 
 
 def _lead(logits: Any, tokens: Any) -> Any:
