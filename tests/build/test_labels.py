@@ -193,6 +193,120 @@ def test_what_a_model_can_work_out_is_never_refused():
     assert why_not("no_tool", sums) == "answerable_without_a_tool"
 
 
+def asked(request, name, description, others=(LAMP,), **arguments):
+    types = {
+        key: "string" if isinstance(value, str) else "number" for key, value in arguments.items()
+    }
+    turns = (Message("user", request), Message("assistant", None, (Call(name, arguments, "c"),)))
+    needed = read_tool(tool(name, description, **types))
+    return Record(id="p", group="g", tools=(needed, *others), messages=turns)
+
+
+def both(first, second):
+    request = f"{first.messages[0].content} {second.messages[0].content}"
+    calls = (first.gold_calls[0], replace(second.gold_calls[0], id="d"))
+    turns = (Message("user", request), Message("assistant", None, calls))
+    return replace(first, tools=(first.tools[0], *second.tools), messages=turns)
+
+
+def reply_to(record, turn=0):
+    draw = Draw(random.Random(4), Pool([record]), turn)
+    return KINDS["no_tool"].make(record, draw)[0].messages[-1].content
+
+
+TIDES = asked("Get the latest tide levels.", "tides", "Get the latest tide levels.")
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        asked("Create a revision plan for my exams.", "plan", "Create a revision plan."),
+        asked("Track my savings goal: 400 of 900 saved.", "goal", "Track a savings goal."),
+        asked("List the moons available for Saturn.", "moons", "List the moons of a body."),
+        asked("Find the nearest airport to Hull.", "airport", "Find the nearest airport."),
+        asked("Get the cast of tt0034583.", "cast", "Get the cast of a film.", id="tt0034583"),
+        asked("Get the winners of season 2009.", "won", "Get the winners.", year_id="2009"),
+        asked("How do I reset the router?", "reset", "Reset the router."),
+        both(asked("Get an example postcode.", "postcode", "Get an example postcode."), TIDES),
+        both(asked("Get the rules of chess.", "rules", "Get the rules of a game."), TIDES),
+    ],
+    ids=lambda record: record.messages[0].content,
+)
+def test_a_refusal_needs_a_sign_that_each_part_takes_a_tool(record):
+    assert why_not("no_tool", record) == "answerable_without_a_tool"
+
+
+@pytest.mark.parametrize(
+    ("record", "job"),
+    [
+        (
+            asked("Get the latest tides for Port Ellen.", "tides", "Get the latest tides."),
+            "get the latest tides for Port Ellen",
+        ),
+        (
+            asked("What is the current price of Acme?", "get_current_price", ""),
+            "look up the current price of Acme",
+        ),
+        (
+            asked(
+                "I'm after the tolls on bridge 4471.",
+                "tolls",
+                "Returns the various recursive tolls for a bridge.",
+                bridge_id=4471.0,
+            ),
+            "look up those tolls",
+        ),
+        (
+            asked(
+                "Are BA12 and BA19 late? Both flights, status please.",
+                "late",
+                "Get the status of a flight.",
+            ),
+            "look up the status of those flights",
+        ),
+        (
+            asked(
+                "Fetch all articles by Kit Ames from today.",
+                "articles",
+                "Fetches all articles by a writer.",
+            ),
+            "look up those articles",
+        ),
+        (
+            asked("Who runs the depot with ID 77?", "staff", "Get staffing metadata.", id=77),
+            "look up that depot",
+        ),
+    ],
+)
+def test_a_refusal_names_the_job_in_the_users_words(record, job):
+    assert reply_to(record) == replies.REFUSALS[0].format(job=job)
+
+
+def test_a_job_that_only_the_documentation_names_makes_no_row():
+    record = asked("Is there anything new today?", "feed", "Fetches meta information.")
+    assert why_not("no_tool", record) == "job_not_described"
+
+
+def test_two_jobs_are_both_needed_and_neither_can_be_done():
+    record = both(TIDES, asked("Get the ferry schedules.", "ferries", "Get ferry schedules."))
+    assert "can get the latest tide levels or the ferry schedules" in reply_to(record, 1)
+    assert "needs a way to get the latest tide levels and the ferry" in reply_to(record, 3)
+
+
+@pytest.mark.parametrize(
+    "partial",
+    [
+        ("item_details", "Everything about one item in the shop."),
+        ("last_candle", "The last candlestick of a pair."),
+        ("get_record", "Get a record."),
+    ],
+)
+def test_a_tool_that_might_give_part_of_the_answer_is_not_offered(partial):
+    others = (read_tool(tool(*partial)), LAMP)
+    record = asked("Get the current price of a kettle.", "price", "Get the current price.", others)
+    assert make("no_tool", record)[0].tools == (LAMP,)
+
+
 def test_a_choice_of_provider_is_raised_only_if_nothing_settles_it():
     row, companion = make("ambiguous", order())
     assert len({t.description for t in row.tools}) == 2 and not row.gold_calls

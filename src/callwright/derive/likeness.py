@@ -7,6 +7,7 @@ row; a wrong "no" teaches a model to refuse what it could do.
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -38,6 +39,24 @@ _ALL_PURPOSE = Cues(
     r"math\w* expressions?|http request|browse|page content|web ?page|scrape|human agent|"
     r"reject request|hand ?over|escalate|search results"
 )
+# A sort of data, and the subjects of other tools whose results tend to include it.
+_SORTS = tuple(
+    (topics(sort), topics(f"{sort} {also}"))
+    for sort, also in (
+        (
+            "price pricing forex candle candlestick series",
+            "kline quote stock ticker trading item product",
+        ),
+        ("product item", "barcode"),
+        ("news headline article blog", ""),
+        ("weather", "forecast climate"),
+        ("availability", "listing booking reservation"),
+    )
+)
+# A name with no other subject leaves open what the tool covers.
+_VAGUE = topics("asset item record entity object id lookup single full overview history")
+_TELLS_ALL = frozenset({"detail", "details", "info", "information", "summary", "overview"})
+_ANY_SEARCH = Cues("information (?:\\w+ ){0,7}search (?:term|query)")
 
 
 @dataclass(slots=True)
@@ -50,6 +69,7 @@ class Profile:
     topics: tuple[str, ...]
     """What the name and the description say."""
     all_purpose: bool
+    vague: bool
 
 
 _young: dict[int, Profile] = {}
@@ -75,6 +95,7 @@ def _profile(tool: Tool) -> Profile:
         tuple(named - _VERB_STEMS),
         tuple(topics(text)),
         _ALL_PURPOSE.are_in(text) or named <= {"search", "query", "ask"},
+        named - _VERB_STEMS <= _VAGUE or _ANY_SEARCH.are_in(text),
     )
 
 
@@ -119,6 +140,30 @@ class Need:
             if nearness >= _NEAR_TOOL / 2 and (_are_related(needed, other) or self._fits(tool)):
                 return True
         return False
+
+    def might_be_helped_by(self, tool: Tool) -> bool:
+        """Whether the tool might give even a part of the answer, which rules out a flat refusal."""
+        if self.might_be_met_by(tool):
+            return True
+        other = profile_of(tool)
+        if other.vague or any(not sort.isdisjoint(other.topics) for sort in self._sorts):
+            return True
+        shared = self._topics.intersection(other.topics)
+        if len(shared) >= _SHARED_TOPICS and similarity(other.vector, self._request) >= _NEAR_GOAL:
+            return True
+        for needed in self._tools:
+            if len(needed.subject) > 1 and set(needed.subject).issubset(other.topics):
+                return True
+            # The details of a thing include whatever is asked about it.
+            thing = shared.intersection(other.subject, needed.topics)
+            if thing and not _TELLS_ALL.isdisjoint(name_words(tool.name)):
+                return True
+        return False
+
+    @cached_property
+    def _sorts(self) -> list[frozenset[str]]:
+        wanted = {topic for tool in self._tools for topic in tool.topics}
+        return [givers for sort, givers in _SORTS if not sort.isdisjoint(wanted)]
 
     def _serves_the_rest(self, other: Profile) -> bool:
         shared = self._topics.intersection(other.subject)

@@ -5,12 +5,12 @@ from functools import lru_cache
 
 from callwright.derive.catalogue import overlap
 from callwright.derive.draw import Draw
-from callwright.derive.english import listed, topics
-from callwright.derive.jobs import job_of
+from callwright.derive.english import topics
+from callwright.derive.jobs import job_of, joined
 from callwright.derive.kinds.over_refusal import companion, perhaps_hedged
 from callwright.derive.likeness import Vector, need_of, profile_of, similarity, vector_of
-from callwright.derive.necessity import needs_a_tool
-from callwright.derive.phrases.replies import REFUSALS
+from callwright.derive.necessity import is_beyond_a_model
+from callwright.derive.phrases.replies import REFUSALS, SAYS_WHAT_IT_TAKES
 from callwright.derive.positive import Positive, derived, once, positive_of
 from callwright.errors import RowError
 from callwright.record import Message, Record, Tool
@@ -19,10 +19,11 @@ from callwright.text import words
 _CANDIDATES = 150
 _DENIED = 0.34
 _MOST_WORDS = 13
-# With this many tools to choose from, a look-alike must share most of the words that the needed
-# tool shared with the request. A small catalogue has to make do with its closest.
+_MOST_JOBS = 2
+# With this many tools to choose from, a look-alike must share about half of the words that the
+# needed tool shared with the request. A small catalogue has to make do with its closest.
 _RICH_POOL = 200
-_LEAST_OVERLAP = 0.55
+_LEAST_OVERLAP = 0.44
 
 
 def make(record: Record, draw: Draw) -> list[Record]:
@@ -42,22 +43,22 @@ def make(record: Record, draw: Draw) -> list[Record]:
 
 def without_needed(positive: Positive, draw: Draw) -> tuple[Tool, ...]:
     """The row's tools, with a look-alike in the place of each that might meet the request."""
-    if not all(needs_a_tool(tool, positive.request) for tool in positive.needed):
-        raise RowError("answerable_without_a_tool", "a model could work this out by itself")
+    if not is_beyond_a_model(positive):
+        raise RowError("answerable_without_a_tool", "nothing shows that a model could not answer")
     _jobs(positive)  # fails far more cheaply than the search does
     need = need_of(positive)
     names = {tool.name for tool in positive.tools}
 
     def lookalike() -> Tool | None:
         for tool in candidates:
-            if tool.name not in names and tool.description and not need.might_be_met_by(tool):
+            if tool.name not in names and tool.description and not need.might_be_helped_by(tool):
                 names.add(tool.name)
                 return tool
         return None
 
     asked = set(words(positive.request))
     candidates = draw.pool.catalogue(draw.turn).closest(asked, _CANDIDATES, draw.rng)
-    swapped = (lookalike() if need.might_be_met_by(tool) else tool for tool in positive.tools)
+    swapped = (lookalike() if need.might_be_helped_by(tool) else tool for tool in positive.tools)
     tools = tuple(tool for tool in swapped if tool is not None)
     if not tools:
         raise RowError("no_safe_lookalike", "every other tool might do the job")
@@ -70,15 +71,18 @@ def without_needed(positive: Positive, draw: Draw) -> tuple[Tool, ...]:
 
 @once
 def _jobs(positive: Positive) -> list[str]:
-    jobs = [job_of(tool, positive.request) for tool in positive.needed]
+    called = [call.name for call in positive.calls]
+    needed = sorted(positive.needed, key=lambda tool: called.index(tool.name))
+    jobs = [job_of(tool, positive.request, briefly=len(needed) > 1) for tool in needed]
     named = list(dict.fromkeys(job for job in jobs if job))
-    if len(named) < len(jobs) or len(" ".join(named).split()) > _MOST_WORDS:
+    if not len(jobs) == len(named) <= _MOST_JOBS or len(" ".join(named).split()) > _MOST_WORDS:
         raise RowError("job_not_described", "the descriptions do not say plainly what is missing")
     return named
 
 
 @lru_cache(maxsize=4096)
 def _meaning(job: str) -> tuple[frozenset[str], Vector]:
+    job = job.replace("look up ", "get ")
     return topics(job), vector_of(job)
 
 
@@ -89,6 +93,8 @@ def refusal(positive: Positive, offered: Sequence[Tool], draw: Draw) -> Message:
         about, vector = _meaning(job)
         if any(about.issubset(o.topics) or similarity(vector, o.vector) >= _DENIED for o in others):
             raise RowError("no_safe_lookalike", "the refusal would deny what an offered tool does")
-    text = draw.in_turn(REFUSALS).format(job=listed(named, "or"))
+    wording = draw.in_turn(REFUSALS)
+    takes_all = any(part in wording for part in SAYS_WHAT_IT_TAKES)
+    text = wording.format(job=joined(named, "and" if takes_all else "or"))
     missing = tuple(tool.name for tool in positive.needed)
     return Message("assistant", text, no_call="refuse", missing=missing)

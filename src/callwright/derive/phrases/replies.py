@@ -34,6 +34,9 @@ REFUSALS = lines("""
     You'll need a different tool for that: mine can't {job}.
 """)
 
+# Where a wording says what the request takes, two jobs are joined by "and". Elsewhere it is "or".
+SAYS_WHAT_IT_TAKES = ("needs a way", "have to {job}", "I'd need", "requires me")
+
 QUESTIONS = lines("""
     Could you tell me the {label}?
     What {be} the {label}?
