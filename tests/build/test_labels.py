@@ -282,6 +282,11 @@ def test_a_refusal_names_the_job_in_the_users_words(record, job):
     assert reply_to(record) == replies.REFUSALS[0].format(job=job)
 
 
+def test_a_noun_that_ends_like_a_participle_is_not_cut_off():
+    record = asked("Get the live camera feed.", "feed", "Get the live feed of a camera.")
+    assert "get the live camera feed," in reply_to(record)
+
+
 def test_a_job_that_only_the_documentation_names_makes_no_row():
     record = asked("Is there anything new today?", "feed", "Fetches meta information.")
     assert why_not("no_tool", record) == "job_not_described"

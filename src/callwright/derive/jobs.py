@@ -43,7 +43,7 @@ _ASKED_VERBS = VERBS - wordset("calculate recommend suggest turn switch set look
 # Where a request turns from the job to its particulars.
 _DETAIL = re.compile(
     r"""[,;:?!(\["“#]|\.(?:\s|$)|\s'|\s(?:for|from|in|on|at|to|by|with|using|and|or|as|that|which|"""
-    r"who|where|when|if|between|near|under|within|without|please|\w+ed|"
+    r"who|where|when|if|between|near|under|within|without|please|\w+(?<!e)ed|"
     r"(?!\w*string)\w+ing (?:in|on|at|to|from|the|an?))\b"
 )
 # The rest of a sentence, if it is only names and plain words: " for Bitcoin on Kraken?"
@@ -80,8 +80,8 @@ _FINDINGS = wordset("chart forecast rate price ranking schedule profile record")
 _NO_PLURAL = re.compile(r"(?:ss|us|is|news|series)$")
 _POINTS_BACK = re.compile(r"\b(?:I|me|we|it|them|this|these|those|following|same|their)\b")
 _BROKEN_OFF = re.compile(
-    r"^(?:if|whether|the \w+$)|\d|\b(?:as|string|used|is|are|API)\b|[a-z]ed$|\b(?:random|basic)\b|"
-    r"(?:ll|rg|at|gh|ow|ng)est$|\b(?:Excl|Inc|Ltd|St|vs)$|"
+    r"^(?:if|whether|the \w+$)|\d|\b(?:as|string|used|is|are|API)\b|[a-df-z]ed$|"
+    r"\b(?:random|basic)\b|(?:ll|rg|at|gh|ow|ng)est$|\b(?:Excl|Inc|Ltd|St|vs)$|"
     r"search results?$|^detail |s information$|entry|for all |"
     r"of (?!the |my |our |an? )(?:\w+ )?[a-z]+[^s]$|"
     r"list of (?:all )?\w+(?:[^s]|is)$"
@@ -147,7 +147,7 @@ def _job_as_asked(tool: Tool, request: str, briefly: bool) -> str | None:
             continue
         if _BROKEN_OFF.search(_SMALL_NUMBER.sub("", phrase)) or _POINTS_BACK.search(phrase):
             continue
-        if wanted.startswith(" and ", len(phrase)) and not _STANDS_ALONE.search(phrase):
+        if wanted.startswith((" and ", ", Inc"), len(phrase)) and not _STANDS_ALONE.search(phrase):
             continue  # "the latest management and team events"
         rest = None if briefly else _PARTICULARS.match(wanted, len(phrase))
         if rest and len(f"{phrase}{rest[1]}".split()) < _MOST_WORDS:
