@@ -69,6 +69,11 @@ def explain(error: OSError) -> str:
     return f"{where}{str(error.strerror or error).rstrip('.')}. {remedy}".rstrip()
 
 
+def first_line(error: object) -> str:
+    """Another library's complaint, short enough to stand inside a sentence."""
+    return str(error).strip().partition("\n")[0].rstrip(".")
+
+
 def suggest(word: str, known: Iterable[str]) -> str:
     """A sentence that points from a mistyped word to the right one, or lists the choices."""
     choices = sorted(known)

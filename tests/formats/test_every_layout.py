@@ -177,7 +177,7 @@ def test_a_value_too_deep_for_a_record_file_is_refused_when_first_read(tmp_path)
 
 def test_the_docs_page_is_current(tmp_path):
     page = (ROOT / "docs/formats.md").read_text("utf-8")
-    assert page == updated(page), "run: python -m callwright.formats.page docs/formats.md"
+    assert page == updated(page), "run: python -m callwright.cli.reference docs"
     run_page("docs/formats.md", tmp_path)
 
 

@@ -17,12 +17,12 @@ from callwright.auditing.sensitive import redacted
 from callwright.auditing.shards import Plan, Report, audit_shard, fix_part
 from callwright.auditing.whole_set import Names, WholeSet, split_of
 from callwright.dataset.parts import Part, no_keys, stage
-from callwright.dataset.rejects import keep_rejects, rejects_path
+from callwright.dataset.rejects import rejects_path
 from callwright.dataset.sources import find_inputs, input_paths, shards
 from callwright.dataset.workplace import workplace
 from callwright.engine import Engine
 from callwright.errors import CallwrightError
-from callwright.files.output import append_files, whole_file
+from callwright.files.output import append_files, keep_if_any, whole_file
 from callwright.files.paths import Inputs, PathLike
 
 _HITS_AT_ONCE = 4096
@@ -103,7 +103,7 @@ def audit(
                 tally.finish(codes, pool, seed)
                 append_files((part.path for part in tally.mended), out)
                 unread = [part.rejects_path for part in parts]
-                rejects_file = keep_rejects(unread, rejects_path(output, rejects), guarded)
+                rejects_file = keep_if_any(unread, rejects_path(output, rejects), guarded)
     lost = tally.unreadable and (fix or unreadable_row.code not in ignored)
     return AuditResult(
         rows=tally.rows,

@@ -8,22 +8,22 @@ from callwright.record import Record
 
 
 @per_rule_set
-def _checker(fixing: bool) -> Checker:
+def _checker(fixing: bool, training: bool = True) -> Checker:
     codes = (code for code, rule in RULES.items() if rule.blocks or (fixing and rule.fix))
-    return checker_for(tuple(codes), training=True)
+    return checker_for(tuple(codes), training=training)
 
 
-def screen(entry: Entry, *, fix: bool = True) -> Entry | Reject:
+def screen(entry: Entry, *, fix: bool = True, training: bool = True) -> Entry | Reject:
     """The row, mended where that is safe, or its rejection under the first rule that bars it.
 
     Fixes are noted in ``origin.steps`` as ``fix:CODE``. A rejection's reason is the rule's name,
-    and it holds the row as it was read.
+    and it holds the row as it was read. ``training`` is as in ``checker_for``.
     """
     record = entry.record
     if fix:
-        record, _, hits = _checker(True).fixed(record)
+        record, _, hits = _checker(True, training).fixed(record)
     else:
-        hits = _checker(False).hits(record)
+        hits = _checker(False, training).hits(record)
     for rule, path, message in hits:
         if rule.blocks:
             return entry.reject("audit", rule.name, message, path, code=rule.code)

@@ -9,7 +9,7 @@ from typing import Any
 from callwright.catalog.dialect import is_true
 from callwright.catalog.refs import MOST_SCHEMA_BYTES, Schemas, follow
 from callwright.errors import CallwrightError, InputWarning, RowError
-from callwright.files.limits import MOST_DEPTH, is_too_deep
+from callwright.files.limits import DEEPEST_VALUE, is_too_deep
 from callwright.record import Json, Tool
 from callwright.record.loose import as_object
 from callwright.schema import read_tool
@@ -25,8 +25,6 @@ _NOT_OF_THE_VALUE = ("name", "in", "required", "collectionFormat", "allowEmptyVa
 _PLAIN_OBJECT = frozenset(
     {"type", "properties", "required", "title", "description", "examples", "deprecated"}
 )
-# A tool sits some levels down in a record, which has to be readable again.
-_MOST_TOOL_DEPTH = MOST_DEPTH - 8
 
 
 @dataclass(frozen=True, slots=True)
@@ -114,8 +112,8 @@ class _Reader:
             | ({"tags": operation["tags"]} if operation.get("tags") else {})
             | ({"deprecated": True} if is_true(operation.get("deprecated")) else {}),
         }
-        if is_too_deep(spec, _MOST_TOOL_DEPTH):
-            raise RowError("too_deep", f"the schema is nested more than {_MOST_TOOL_DEPTH} deep")
+        if is_too_deep(spec, DEEPEST_VALUE):
+            raise RowError("too_deep", f"the schema is nested more than {DEEPEST_VALUE} deep")
         return read_tool(spec)
 
     def _inputs(self, path: str, item: Json, operation: Json) -> Iterator[_Input]:

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from callwright.cli.console import say, say_rejects, spending
 from callwright.cli.next_step import say_next, unused
+from callwright.dataset.counts import in_a_line
 
 if TYPE_CHECKING:
     from callwright.synthesis.running import Account
@@ -16,8 +17,7 @@ def say_account(account: "Account", turns: str, stopped: str | None) -> None:
     folder = account.output
     say_rejects(account.rejected, folder / REJECTS)
     if account.turns:
-        listed = ", ".join(f"{reason} {count:,}" for reason, count in account.turns.items())
-        say(f"{turns}: {listed}; see {folder / TURNS}")
+        say(f"{turns}: {in_a_line(account.turns)}; see {folder / TURNS}")
     say(spending(account.usage))
     if account.ending == "budget":
         say("The token budget is spent. The same command goes on, and may spend as much again.")

@@ -9,6 +9,7 @@ from callwright.cli import options
 from callwright.cli.console import clear_progress, path_text, printable, say, say_rejects, shown
 from callwright.cli.next_step import is_stream, same_inputs, same_plugins, say_next, unused
 from callwright.cli.placement import add_placement, placement
+from callwright.dataset.counts import counted
 from callwright.errors import CallwrightError
 
 if TYPE_CHECKING:
@@ -102,21 +103,21 @@ def _as_text(job: "_Audit", args: argparse.Namespace) -> "AuditResult":
     for severity in reversed(_SEVERITIES):
         for rule in (RULES[code] for code in result.counts if RULES[code].severity == severity):
             totals[severity] += (count := result.counts[rule.code])
-            say(f"{rule.code} {rule.name}: {_count(count, _SEVERITIES[severity])}")
+            say(f"{rule.code} {rule.name}: {counted(count, _SEVERITIES[severity])}")
             for finding in examples.get(rule.code, ()):
                 say(f"  {_line(finding)}")
     found = [
-        _count(totals[s], noun) for s, noun in _SEVERITIES.items() if totals[s] or s == "error"
+        counted(totals[s], noun) for s, noun in _SEVERITIES.items() if totals[s] or s == "error"
     ]
-    say(f"{'' if not result.counts else chr(10)}{_count(result.rows, 'row')}: {', '.join(found)}.")
+    say(f"{'' if not result.counts else chr(10)}{counted(result.rows, 'row')}: {', '.join(found)}.")
     unread = sum(result.rejected.values())
     if args.fix:
-        mended = ", ".join(f"{code} in {_count(n, 'row')}" for code, n in result.fixed.items())
-        written = _count(result.rows - unread, "row")
+        mended = ", ".join(f"{code} in {counted(n, 'row')}" for code, n in result.fixed.items())
+        written = counted(result.rows - unread, "row")
         say(f"Fixed {mended or 'nothing'}, and wrote {written} to {shown(args.output)}")
         say_rejects(result.rejected, result.rejects_file)
     elif unread:
-        say(f"{_count(unread, 'row')} could not be read, and no other rule was run there.")
+        say(f"{counted(unread, 'row')} could not be read, and no other rule was run there.")
     for note in result.notes:
         say(note)
     if result.counts and not args.all:
@@ -157,7 +158,3 @@ def _are_rows(args: argparse.Namespace) -> bool:
 def _line(finding: "Finding") -> str:
     row = f" [{finding.id}]" if finding.id else ""
     return printable(f"{finding}{row}").replace("\n", "\\n")
-
-
-def _count(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

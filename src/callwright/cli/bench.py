@@ -3,6 +3,7 @@ import argparse
 from callwright.cli import options
 from callwright.cli.console import print_json, say, say_rejects, table
 from callwright.cli.next_step import same_inputs, say_next, unused
+from callwright.dataset.counts import counted, in_a_line
 from callwright.errors import CallwrightError
 
 EXAMPLE = """\
@@ -63,10 +64,9 @@ def run(args: argparse.Namespace) -> int:
         return 1 if result.unreadable else 0
     rows = [(name, *counts.values()) for name, counts in result.categories.items()]
     say(table(("category", "distinct", "rows", "held out"), rows) + "\n")
-    tools = len(result.held_out_tools)
     say(
         f"Read {result.read:,} rows and wrote {result.written:,} to {result.folder}, "
-        f"with {tools:,} tool{'s' * (tools != 1)} held out"
+        f"with {counted(len(result.held_out_tools), 'tool')} held out"
     )
     say_rejects(result.rejected, result.folder / "rejects.jsonl")
     say_next("build", *same_inputs(args), "--exclude", result.folder, "-o", unused("out"))
@@ -86,6 +86,6 @@ def _verify(args: argparse.Namespace) -> int:
     if (more := len(result.problems) - _PROBLEMS_SHOWN) > 0:
         say(f"and {more:,} more, which --json lists")
     against = f"{result.training_rows:,} training rows" if training else "no training set"
-    found = ", ".join(f"{reason} {count:,}" for reason, count in result.counts.items())
+    found = in_a_line(result.counts)
     say(f"Checked the bench's {result.rows:,} rows, and {against}: {found or 'no problem'}")
     return 0 if result.ok else 1

@@ -5,6 +5,7 @@ from callwright.cli import options
 from callwright.cli.console import print_json, say, table
 from callwright.cli.next_step import inside, say_next
 from callwright.cli.placement import add_placement, placement
+from callwright.dataset.counts import in_a_line
 
 if TYPE_CHECKING:
     from callwright.pipeline.build import BuildResult
@@ -60,7 +61,7 @@ def summarise(result: "BuildResult", args: argparse.Namespace) -> int:
     rows, splits = stats["rows"], stats["splits"]
     say(f"Read {rows['read']:,} rows: kept {rows['kept']:,}, rejected {rows['rejected']:,}")
     for step in stats["funnel"]:
-        if reasons := ", ".join(f"{name} {n:,}" for name, n in step["rejected"].items()):
+        if reasons := in_a_line(step["rejected"]):
             say(f"  {step['stage']}: {reasons}")
     if excluded := stats["excluded"]:
         say(

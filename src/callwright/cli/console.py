@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
 from callwright import progress
+from callwright.dataset.counts import in_a_line
 
 if TYPE_CHECKING:
     from callwright.models.endpoint import Usage
@@ -74,8 +75,7 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 
 def say_rejects(reasons: Mapping[str, int], file: Path | str | None) -> None:
     if reasons:
-        listed = ", ".join(f"{reason} {count:,}" for reason, count in reasons.items())
-        say(f"Rejected {sum(reasons.values()):,} ({listed}); see {file}")
+        say(f"Rejected {sum(reasons.values()):,} ({in_a_line(reasons)}); see {file}")
 
 
 def say_counts(counts: Mapping[str, int], meanings: Mapping[str, str]) -> None:

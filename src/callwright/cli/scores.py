@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from callwright.cli import options
 from callwright.cli.console import say, table
+from callwright.dataset.counts import in_a_line
 
 if TYPE_CHECKING:
     from callwright.evaluation.benches.base import Table
@@ -105,7 +106,7 @@ def say_scores(scores: "Scores") -> None:
     if summary.filtered:
         say(f"Passed over {summary.filtered:,} predictions in other categories.")
     if summary.left_out:
-        listed = ", ".join(f"{reason} {count:,}" for reason, count in summary.left_out.items())
+        listed = in_a_line(summary.left_out)
         say(f"Left out of the benchmark: {listed}, such as {summary.examples['left_out'][0]}")
     for note, count in summary.notes.items():
         say(f"Note on {count:,} rows: {note}")

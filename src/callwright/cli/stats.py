@@ -6,6 +6,7 @@ from callwright.cli import options
 from callwright.cli.console import clear_progress, print_json, printable, say, table
 from callwright.cli.next_step import same_inputs, say_next, unused
 from callwright.cli.templating import add_templating, templating
+from callwright.dataset.counts import in_a_line
 
 if TYPE_CHECKING:
     from callwright.reporting.stats import Spread, StatsResult, TokenCounts
@@ -39,7 +40,7 @@ def run(args: argparse.Namespace) -> int:
         clear_progress()
         print(printable("\n\n".join(_sections(result))), flush=True)
         if result.rejected:
-            listed = ", ".join(f"{reason} {count:,}" for reason, count in result.rejected.items())
+            listed = in_a_line(result.rejected)
             say(f"Could not read {sum(result.rejected.values()):,} ({listed}), such as:")
             say("\n".join(f"  {example}" for example in result.rejected_examples))
         if result.rows:

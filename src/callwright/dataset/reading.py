@@ -10,6 +10,7 @@ from callwright.dataset.rejects import Entry, Reject
 from callwright.dataset.sources import Shard, Source, find_sources, shards
 from callwright.errors import RejectedRowWarning, RowError
 from callwright.files.chunks import RawRow
+from callwright.files.limits import DEEPEST_VALUE
 from callwright.files.paths import Inputs, PathLike
 from callwright.formats import native
 from callwright.formats.base import Context, Format
@@ -18,7 +19,7 @@ from callwright.formats.padding import without_padding
 from callwright.formats.quick import nests_too_deep, read_quickly
 from callwright.formats.table import BY_COLUMN, by_name, detect, is_by_column, why_unknown
 from callwright.formats.turns import with_call_ids
-from callwright.formats.values import DEEPEST_VALUE, first_of
+from callwright.formats.values import first_of
 from callwright.record import Json, Message, Record, digest, replace
 
 

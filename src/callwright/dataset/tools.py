@@ -12,13 +12,14 @@ import msgspec
 from callwright import progress
 from callwright.catalog import Listed, read_catalog, tool_to_dict
 from callwright.dataset.reading import read_shard
-from callwright.dataset.rejects import Reject, keep_rejects, rejects_path
+from callwright.dataset.rejects import Reject, rejects_path
 from callwright.dataset.sources import Shard, Source, find_inputs, input_paths, shards
 from callwright.engine import Engine
 from callwright.errors import CallwrightError, RowError
 from callwright.files.limits import is_too_deep, too_deep
-from callwright.files.output import scratch, whole_file
+from callwright.files.output import keep_if_any, whole_file
 from callwright.files.paths import Inputs, PathLike, as_list
+from callwright.files.scratch import scratch
 from callwright.record import Tool, digest, replace
 from callwright.schema import read_tool
 
@@ -106,7 +107,7 @@ def tools(
                 rejected.update(fault.reason for fault in faults)
                 progress.announce("reading tools", whole.found)
         out.writelines(_json_list(seen.tool for seen in whole))
-        kept = keep_rejects([folder / "rejects"], rejects_path(output, rejects), guarded)
+        kept = keep_if_any([folder / "rejects"], rejects_path(output, rejects), guarded)
     places = defaultdict(list)
     for tool, place in whole:
         places[tool.name].append(place)

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from callwright.embed.vectors import Vectors, unit
-from callwright.errors import CallwrightError, require
+from callwright.errors import CallwrightError, first_line, require
 
 _MODEL_FILES = ("onnx/model.onnx", "model.onnx")
 _BATCH = 32
@@ -99,8 +99,7 @@ def _fetch(name: str, file: str) -> Path | None:
 
 
 def _unreachable(name: str, error: Exception) -> CallwrightError:
-    cause = str(error).strip().partition("\n")[0]
     return CallwrightError(
-        f'The embedder "{name}" is not a folder, and could not be fetched from the hub: {cause} '
-        "Check the name, or leave it out to use the offline default."
+        f'The embedder "{name}" is not a folder, and could not be fetched from the hub: '
+        f"{first_line(error)}. Check the name, or leave it out to use the offline default."
     )

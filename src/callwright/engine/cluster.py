@@ -19,7 +19,7 @@ from uuid import uuid4
 
 from callwright import progress
 from callwright.engine.tasks import ONE_THREAD, Pending, Work, WorkerLostError, pack_failure
-from callwright.errors import CallwrightError, require
+from callwright.errors import CallwrightError, first_line, require
 from callwright.version import __version__
 
 _ADDRESS = re.compile(r"(?P<host>[\w.-]+|\[[0-9a-fA-F:]+\]):(?P<port>\d{1,5})")
@@ -95,7 +95,7 @@ class RayPool:
         try:
             outcome: bytes = self._ray.get(reply)
         except self._ray.exceptions.RayError as error:
-            cause = str(getattr(error, "cause", error)).strip().partition("\n")[0].rstrip(".")
+            cause = first_line(getattr(error, "cause", error))
             raise WorkerLostError(
                 f"Ray gave up on a task ({cause}). Check that each node has memory to spare, and "
                 f"callwright {__version__} installed. Then run again."

@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-import msgspec
 from msgspec import Struct
 
 from callwright.errors import CallwrightError
 from callwright.evaluation.benches.base import Options
 from callwright.files.output import pretty_json, whole_file
+from callwright.files.runs import is_started, read_settings
 from callwright.record import Json, replace
 
 SETTINGS = "run.json"
@@ -54,16 +54,7 @@ def is_run(path: str | Path) -> bool:
 
 
 def read_run(folder: Path) -> Run:
-    path = folder / SETTINGS
-    try:
-        stored = msgspec.json.decode(path.read_bytes(), type=dict[str, object])
-        if isinstance(version := stored.get("callwright_run"), int) and version > _VERSION:
-            raise CallwrightError(f"{path} is from a later release. Upgrade callwright.")
-        run = msgspec.convert(stored, Run)
-    except msgspec.DecodeError as error:
-        raise CallwrightError(
-            f"{path}: not the settings of a run ({error}). Restore it, or name a new folder."
-        ) from None
+    run = read_settings(folder / SETTINGS, Run, "callwright_run", _VERSION)
     inside = run.bench.startswith("./")
     return replace(run, bench=str(folder.absolute() / run.bench)) if inside else run
 
@@ -75,11 +66,7 @@ def write_run(folder: Path, run: Run) -> None:
 
 def check_folder(folder: Path, run: Run) -> Run | None:
     """Refuse a folder that is neither empty nor this same run. Gives the run to be resumed."""
-    if folder.exists() and not folder.is_dir():
-        raise CallwrightError(f"{folder} is a file. Name a folder.")
-    if not is_run(folder):
-        if folder.exists() and any(not path.name.startswith(".") for path in folder.iterdir()):
-            raise CallwrightError(f"{folder} holds files and no run. Name a new or empty folder.")
+    if not is_started(folder, SETTINGS):
         return None
     earlier = read_run(folder)
     replies = folder / REPLIES

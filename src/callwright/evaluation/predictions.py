@@ -106,17 +106,12 @@ def message_of(step: Any, tools: Sequence[Tool]) -> tuple[Message, list[str]]:
 
 
 def _call(spec: Json) -> Call:
-    from callwright.syntax.literals import BrokenError
-    from callwright.syntax.shapes import to_arguments
+    from callwright.syntax.shapes import arguments_or_text
 
     inner = spec["function"] if isinstance(spec.get("function"), dict) else spec
     name, given = inner.get("name"), inner.get("arguments", inner.get("parameters"))
     if not isinstance(name, str):
         raise RowError("bad_layout", 'a call has no "name"')
-    arguments: Json | str
-    try:
-        arguments = to_arguments(given, 0)
-    except BrokenError:
-        arguments = given if isinstance(given, str) else json.dumps(given, ensure_ascii=False)
+    arguments = arguments_or_text(given)
     label = spec.get("label")
     return Call(name, arguments, label=label.strip("$") if isinstance(label, str) else None)

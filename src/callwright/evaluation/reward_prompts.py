@@ -14,12 +14,12 @@ from typing import Any
 import msgspec
 
 from callwright.dataset.reading import read_sources
-from callwright.dataset.rejects import Entry, Reject, keep_rejects, rejects_path
+from callwright.dataset.rejects import Entry, Reject, rejects_path
 from callwright.dataset.sources import find_sources, input_paths
-from callwright.errors import CallwrightError, RowError, require
+from callwright.errors import CallwrightError, RowError, first_line, require
 from callwright.evaluation.local.endings import ends_of
 from callwright.evaluation.reward import Decoding
-from callwright.files.output import whole_file
+from callwright.files.output import keep_if_any, whole_file
 from callwright.files.paths import Inputs, PathLike, as_list
 from callwright.files.scratch import scratch
 from callwright.progress import track
@@ -85,7 +85,7 @@ def reward_prompts(
                 written += len(lines)
                 rows = [line | {"decoding": decoding} for line in lines]
                 out.write(msgspec.json.Encoder().encode_lines(rows))
-        kept = keep_rejects([folder / "rejects"], rejects_file, guarded)
+        kept = keep_if_any([folder / "rejects"], rejects_file, guarded)
     return PromptsResult(read, written, dict(rejected.most_common()), kept)
 
 
@@ -129,7 +129,7 @@ def _tokenizer(name: str) -> Any:
     try:
         return transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
     except Exception as error:  # each kind of tokenizer file has its own errors
-        cause = str(error).strip().partition("\n")[0].rstrip(".")
         raise CallwrightError(
-            f"transformers cannot load the tokenizer of {name}: {cause}. Check the folder."
+            f"transformers cannot load the tokenizer of {name}: {first_line(error)}. "
+            "Check the folder."
         ) from error

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 import yaml
 
 from callwright.dataset.benchmarks import BFCL
+from callwright.dataset.counts import in_a_line
 from callwright.export.markdown import NON_COMMERCIAL, table, text
 from callwright.export.parquet import JSON_COLUMNS
 from callwright.export.rebuilding import RECIPE, SUMS, Build
@@ -87,10 +88,7 @@ def _making(build: Build) -> Iterator[str]:
     )
     yield table(
         ("Stage", "Rows in", "Rejected"),
-        (
-            (s.stage, s.rows, ", ".join(f"{why} {n:,}" for why, n in s.rejected.items()) or "none")
-            for s in build.stats.funnel
-        ),
+        ((s.stage, s.rows, in_a_line(s.rejected) or "none") for s in build.stats.funnel),
     )
 
 

@@ -13,7 +13,7 @@ import msgspec
 from callwright import progress
 from callwright.dataset.counts import commonest_first
 from callwright.dataset.parts import Part, count_rejects, stage, write_part
-from callwright.dataset.rejects import Entry, keep_rejects, rejects_path
+from callwright.dataset.rejects import Entry, rejects_path
 from callwright.dataset.sources import Source, find_sources, input_paths
 from callwright.engine import Engine
 from callwright.errors import CallwrightError, InputWarning
@@ -24,8 +24,9 @@ from callwright.export.rebuilding import BUILD_FILES
 from callwright.export.selection import by_reward
 from callwright.export.table import by_name
 from callwright.export.targets.hub import split_of
-from callwright.files.output import check_apart, scratch, sibling
+from callwright.files.output import check_apart, keep_if_any, sibling
 from callwright.files.paths import Inputs, PathLike, as_list
+from callwright.files.scratch import scratch
 
 CHANGES_VERSION = 1
 
@@ -98,8 +99,8 @@ def convert(
         save(batches)
         changes = _join_changes(batches if writer.row else [], folder / "changes")
         unwritten = [path for part in staged.parts for path in rejects_of(part, writer)]
-        kept_rejects = keep_rejects(unwritten, rejects_file, guarded)
-        kept_changes = keep_rejects([changes], changes_file, guarded)
+        kept_rejects = keep_if_any(unwritten, rejects_file, guarded)
+        kept_changes = keep_if_any([changes], changes_file, guarded)
     rejected = Counter(count_rejects(staged.parts)) + account.rejected
     converted = sum(batch.kinds.total() for batch in batches)
     return ConvertResult(

@@ -14,7 +14,7 @@ from typing import Any
 from urllib.parse import quote, unquote
 
 from callwright import progress
-from callwright.errors import CallwrightError, InputWarning
+from callwright.errors import CallwrightError, InputWarning, first_line
 
 SCHEME = "hf://"
 
@@ -123,5 +123,4 @@ def _is_under(name: str, path: str) -> bool:
 
 
 def _advice(error: Exception) -> str:
-    first_line = str(error).strip().partition("\n")[0].rstrip(".")
-    return _ADVICE.get(type(error).__name__, f"cannot be fetched ({first_line})")
+    return _ADVICE.get(type(error).__name__, f"cannot be fetched ({first_line(error)})")

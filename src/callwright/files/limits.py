@@ -7,6 +7,8 @@ from callwright.errors import RowError
 CHUNK_BYTES = 2 << 20
 MOST_ROW_BYTES = 64 << 20
 MOST_DEPTH = 64
+# With a record's own levels around it, such a value stays within the limit on a row.
+DEEPEST_VALUE = MOST_DEPTH - 8
 # A tiny value takes some 20 times its bytes once decoded, so the size alone does not bound memory.
 MOST_VALUES = 5_000_000
 # Of a row that is too large, the rejects keep only the start.

@@ -11,7 +11,7 @@ from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from callwright import progress
-from callwright.errors import CallwrightError
+from callwright.errors import CallwrightError, first_line
 from callwright.files import hub
 from callwright.files.scratch import copies_folder
 
@@ -195,7 +195,7 @@ def _reaching(url: str, done: str) -> Iterator[tuple[Any, str]]:
     except FileNotFoundError:
         raise CallwrightError(f"{shown(url)}: no such file or folder. Check the URL.") from None
     except Exception as error:
-        cause = shown(str(error).strip().partition("\n")[0].rstrip(".")) or type(error).__name__
+        cause = shown(first_line(error)) or type(error).__name__
         raise CallwrightError(f"{shown(url)}: cannot be {done} ({cause}).") from None
 
 

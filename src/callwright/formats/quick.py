@@ -10,9 +10,10 @@ import msgspec
 from msgspec import UNSET, Raw, Struct, UnsetType
 
 from callwright.errors import RowError
+from callwright.files.limits import DEEPEST_VALUE
 from callwright.formats.base import Context
 from callwright.formats.markup import lift
-from callwright.formats.values import DEEPEST_VALUE, maybe_json
+from callwright.formats.values import maybe_json
 from callwright.record import VERSION_KEY, Call, Message, Record, Role, decode, nesting
 from callwright.schema.tools import wrapped_tools
 

@@ -6,13 +6,11 @@ from typing import Any
 import msgspec
 
 from callwright.errors import RowError
-from callwright.files.limits import MOST_DEPTH, is_too_deep
+from callwright.files.limits import DEEPEST_VALUE, is_too_deep
 from callwright.files.rows import decode_json
 from callwright.record import Json
 from callwright.syntax.literals import BrokenError, read_value, whole_value
 
-DEEPEST_VALUE = MOST_DEPTH - 8
-"""With a record's own levels around it, such a value stays within the limit on a row."""
 _TYPE_NAMES = {
     str: "text",
     bool: "a boolean",

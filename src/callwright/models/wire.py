@@ -10,7 +10,7 @@ from callwright.record import Call, Json, Message, Tool
 from callwright.record.loose import as_object
 from callwright.syntax import parse_calls
 from callwright.syntax.literals import BrokenError, whole_value
-from callwright.syntax.shapes import to_arguments
+from callwright.syntax.shapes import arguments_or_text
 
 
 @dataclass(frozen=True, slots=True)
@@ -109,12 +109,7 @@ def _arguments_text(arguments: Json | str) -> str:
 
 def _call(spec: Json, place: int) -> Call:
     function = as_object(spec.get("function"))
-    given = function.get("arguments")
-    arguments: Json | str
-    try:
-        arguments = to_arguments(given, 0)
-    except BrokenError:
-        arguments = given if isinstance(given, str) else json.dumps(given, ensure_ascii=False)
+    arguments = arguments_or_text(function.get("arguments"))
     return Call(_text(function.get("name")), arguments, str(spec.get("id") or f"call_{place}"))
 
 

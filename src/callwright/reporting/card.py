@@ -2,8 +2,9 @@
 
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
+from callwright.dataset.counts import in_a_line
 from callwright.export.markdown import table, text
 from callwright.record import Json
 
@@ -44,7 +45,7 @@ def build_card(stats: Json) -> str:
         f"Of {rows['read']:,} rows read, {rows['rejected']:,} are in `rejects.jsonl`.",
         table(
             ["Stage", "In", "Out", "Rejected"],
-            [[s["stage"], s["in"], s["out"], _counts(s["rejected"])] for s in stats["funnel"]],
+            [[s["stage"], s["in"], s["out"], in_a_line(s["rejected"])] for s in stats["funnel"]],
         ),
         _contamination(stats["contamination"], stats["excluded"]),
         *_shortcuts(stats["shortcuts"]["comparisons"]),
@@ -91,7 +92,3 @@ def _shortcuts(comparisons: Sequence[Json]) -> list[str]:
         "0.5 is chance and 1 a give-away.",
         table(["Rows that make no call", "Count", *signals], rows),
     ]
-
-
-def _counts(counts: Mapping[str, int]) -> str:
-    return ", ".join(f"{name} {count:,}" for name, count in counts.items())

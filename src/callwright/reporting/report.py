@@ -10,8 +10,9 @@ from callwright.dataset.parts import no_keys, stage
 from callwright.dataset.sources import Source, find_sources, input_paths
 from callwright.engine import Engine
 from callwright.errors import CallwrightError, InputWarning
-from callwright.files.output import scratch, whole_file
+from callwright.files.output import whole_file
 from callwright.files.paths import Inputs, PathLike, as_list
+from callwright.files.scratch import scratch
 from callwright.record import Json
 from callwright.reporting.page.builds import build_files, build_page, read_stats
 from callwright.reporting.page.model import Page

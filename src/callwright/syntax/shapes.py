@@ -1,5 +1,6 @@
 """The JSON shapes in which models write calls."""
 
+import json
 from collections.abc import Container
 from typing import Any
 
@@ -35,6 +36,14 @@ def to_arguments(value: Any, at: int) -> Json:
     if value is not None and not isinstance(value, dict):
         raise BrokenError("the arguments are not an object", at)
     return value or {}
+
+
+def arguments_or_text(value: Any) -> Json | str:
+    """``to_arguments``, except that what is no object stays, as its text."""
+    try:
+        return to_arguments(value, 0)
+    except BrokenError:
+        return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def _items(value: Any) -> list[Any]:

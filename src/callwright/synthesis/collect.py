@@ -13,8 +13,8 @@ from callwright import progress
 from callwright.dataset.rejects import Reject
 from callwright.dataset.tools import tools as write_tools
 from callwright.errors import CallwrightError, InputWarning, RowError
-from callwright.files.output import scratch
 from callwright.files.paths import Inputs, PathLike
+from callwright.files.scratch import scratch
 from callwright.models.tasks import for_each
 from callwright.record import Json, Tool, digest, replace
 from callwright.schema import check_value, read_tool, schema_problem, standard_schema

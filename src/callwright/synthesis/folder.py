@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-import msgspec
 from msgspec import Struct
 
 from callwright.errors import CallwrightError
 from callwright.files.output import pretty_json, whole_file
+from callwright.files.runs import is_started, read_settings
 from callwright.record import Json, canonical
 from callwright.version import __version__
 
@@ -36,14 +36,10 @@ def write_settings(folder: Path, settings: Json, result: Json | None = None) -> 
 
 def claim(folder: Path, settings: Json) -> None:
     """Make the folder this run's. Refuse one that holds other files, or another run's replies."""
-    if folder.exists() and not folder.is_dir():
-        raise CallwrightError(f"{folder} is a file. Name a folder.")
-    if not (folder / SETTINGS).is_file():
-        if folder.exists() and any(not path.name.startswith(".") for path in folder.iterdir()):
-            raise CallwrightError(f"{folder} holds files and no run. Name a new or empty folder.")
+    if not is_started(folder, SETTINGS):
         write_settings(folder, settings)
         return
-    earlier = _read(folder / SETTINGS).settings
+    earlier = read_settings(folder / SETTINGS, Settings, "callwright_synth", _VERSION).settings
     if any(path.stat().st_size for path in folder.glob("*replies.jsonl")):
         for name, value in settings.items():
             if canonical(earlier.get(name)) != canonical(value):
@@ -59,15 +55,3 @@ def rows_in(folder: Path) -> int:
         return 0
     with (folder / RECORDS).open("rb") as lines:
         return sum(1 for _ in lines)
-
-
-def _read(path: Path) -> Settings:
-    try:
-        stored = msgspec.json.decode(path.read_bytes(), type=Json)
-        if isinstance(version := stored.get("callwright_synth"), int) and version > _VERSION:
-            raise CallwrightError(f"{path} is from a later release. Upgrade callwright.")
-        return msgspec.convert(stored, Settings)
-    except msgspec.DecodeError as error:
-        raise CallwrightError(
-            f"{path}: not the settings of a run ({error}). Restore it, or name a new folder."
-        ) from None

@@ -8,11 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from callwright.catalog import tool_to_dict
-from callwright.dataset.rejects import Reject, keep_rejects, rejects_path
+from callwright.dataset.rejects import Reject, rejects_path
 from callwright.embed import Embedder, load_embedder
 from callwright.errors import CallwrightError, RowError
-from callwright.files.output import scratch, sibling, whole_file
+from callwright.files.output import keep_if_any, sibling, whole_file
 from callwright.files.paths import STDIN, Inputs, PathLike, as_list, expand
+from callwright.files.scratch import scratch
 from callwright.models.client import Client, estimate_tokens
 from callwright.models.endpoint import Endpoint, Usage
 from callwright.models.tasks import run_blocking
@@ -109,7 +110,7 @@ def graph(
         linked = with_random_edges(linked, random_share, seed)
         out.writelines(graph_lines(linked))
         (folder / "rejects").write_bytes(b"".join(each.to_line() for each in linker.rejects))
-        kept = keep_rejects([folder / "rejects"], rejects_path(output, rejects), guarded)
+        kept = keep_if_any([folder / "rejects"], rejects_path(output, rejects), guarded)
     return _result(found, linked, linker.rejects, kept, usage)
 
 

@@ -13,12 +13,12 @@ import msgspec
 import numpy as np
 
 from callwright import progress
-from callwright.auditing.checker import checker_for
-from callwright.auditing.rules import RULES
+from callwright.auditing.screen import screen
 from callwright.curate import fingerprints
 from callwright.curate.fingerprints import LIST_FILE, ROWS_FILE, BenchList, ListedRow
 from callwright.curate.novelty import HeldOut
 from callwright.curate.removal import Removal, without
+from callwright.dataset.counts import in_a_line
 from callwright.dataset.parts import Part, count_rejects, stage
 from callwright.dataset.rejects import Entry, Reject
 from callwright.dataset.sources import find_sources, input_paths
@@ -32,8 +32,9 @@ from callwright.evaluation.cutting.rows import (
     row_hash,
 )
 from callwright.evaluation.cutting.sample import Sample, row_keys, sample
-from callwright.files.output import append_files, pretty_json, scratch, whole_folder
+from callwright.files.output import append_files, pretty_json, whole_folder
 from callwright.files.paths import Inputs, PathLike
+from callwright.files.scratch import scratch
 from callwright.record import Json, Tool, decode
 from callwright.version import __version__
 
@@ -102,7 +103,7 @@ def bench(
     ):
         staged = stage(sources, folder, engine, partial(row_keys, seed), partial(_screen, seed))
         if not any(staged.parts):
-            listed = ", ".join(f"{why} {n:,}" for why, n in count_rejects(staged.parts).items())
+            listed = in_a_line(count_rejects(staged.parts))
             raise CallwrightError(
                 f"No row is left to cut a bench from ({listed or 'the input is empty'}). "
                 "`callwright audit` on the input shows each fault."
@@ -138,16 +139,13 @@ def bench(
 
 def _screen(seed: int, entry: Entry) -> Entry | Reject:
     """The gate of ``build``, except that a benchmark's row need not spell out its reply."""
-    checks = tuple(code for code, rule in RULES.items() if rule.blocks or rule.fix)
-    record, _, hits = checker_for(checks).fixed(entry.record)
-    for rule, path, message in hits:
-        if rule.blocks:
-            return entry.reject("audit", rule.name, message, path, code=rule.code)
+    if isinstance(passed := screen(entry, training=False), Reject):
+        return passed
     try:
-        graded_turn(record, seed)
+        graded_turn(passed.record, seed)
     except RowError as error:
         return entry.reject(_STAGE, error.reason, error.message)
-    return entry._replace(record=record)
+    return passed
 
 
 def _tasks(parts: Sequence[Part], chosen: Sample) -> Iterator[_Task]:

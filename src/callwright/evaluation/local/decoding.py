@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from inspect import signature
 from typing import Any, NamedTuple
 
-from callwright.errors import require
+from callwright.errors import first_line, require
 from callwright.evaluation.local.weights import Weights
 from callwright.models.endpoint import RequestError, StopRunError
 
@@ -142,9 +142,8 @@ def _load(torch: Any, weights: Weights) -> Any:
         if "cache" not in _arguments(model):
             raise ValueError(f"{type(model).__name__} cannot go on from a cache")
     except Exception as error:  # each library and each kind of weight file has its own errors
-        cause = str(error).strip().partition("\n")[0].rstrip(".")
         raise StopRunError(
-            f"{weights.adapter or weights.base} cannot be loaded: {cause}. "
+            f"{weights.adapter or weights.base} cannot be loaded: {first_line(error)}. "
             "Check the folder, or serve the model and pass --base-url."
         ) from error
     return model.eval()

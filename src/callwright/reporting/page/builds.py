@@ -8,6 +8,7 @@ import msgspec
 
 from callwright.curate.shortcuts import ShortcutReport
 from callwright.curate.splitting import SPLITS
+from callwright.dataset.counts import counted
 from callwright.engine import Engine
 from callwright.errors import CallwrightError
 from callwright.record import Json
@@ -58,7 +59,7 @@ def build_page(
     shortcuts = sections.shortcuts(msgspec.convert(stats["shortcuts"], ShortcutReport))
     kinds = sum(kind["rows"] > 0 for kind in stats["kinds"].values())
     tiles = [
-        Tile("Rows", f"{rows['written']:,}", f"in {sections.counted(kinds, 'kind')}"),
+        Tile("Rows", f"{rows['written']:,}", f"in {counted(kinds, 'kind')}"),
         Tile("From the sources", f"{rows['kept']:,}", f"of {rows['read']:,} read"),
         Tile("Derived", f"{rows['derived']:,}", "with checked labels"),
         Tile("Preference pairs", f"{rows['pairs']:,}", "from train"),

@@ -7,6 +7,7 @@ from pathlib import PureWindowsPath
 
 import msgspec
 
+from callwright.dataset.counts import counted
 from callwright.evaluation.compare import compare
 from callwright.evaluation.grading import accuracy_of
 from callwright.evaluation.statistics import Rate
@@ -14,7 +15,7 @@ from callwright.record import Json
 from callwright.reporting.page import breakdowns
 from callwright.reporting.page.failures import failure_browser
 from callwright.reporting.page.model import Figure, Page, Point, Range, Ranges, Section, Table, Tile
-from callwright.reporting.page.sections import SERIES, counted
+from callwright.reporting.page.sections import SERIES
 from callwright.reporting.page.verdicts import Graded
 
 _MOST_CATEGORIES = 40

@@ -36,10 +36,6 @@ BySplit = Mapping[str, Mapping[str, int]]
 """Counts by split, and then by name."""
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
-
-
 def count_bars(title: str, counts: Mapping[str, int], *, wide: bool = False) -> Bars:
     return _stacked(title, {"": counts}, wide=wide)
 

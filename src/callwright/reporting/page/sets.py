@@ -14,6 +14,7 @@ from callwright.auditing.rules.sets import shortcut
 from callwright.auditing.whole_set import split_of
 from callwright.curate import shortcuts
 from callwright.curate.splitting import SPLITS
+from callwright.dataset.counts import counted, in_a_line
 from callwright.dataset.parts import Part, count_rejects, no_keys, stage
 from callwright.dataset.sources import Source
 from callwright.engine import Engine
@@ -50,7 +51,7 @@ def set_page(
     parts = stage(sources, folder, engine, no_keys).parts
     rows, unread = sum(map(len, parts)), count_rejects(parts)
     if not rows:
-        listed = ", ".join(f"{reason} {count:,}" for reason, count in unread.items())
+        listed = in_a_line(unread)
         raise CallwrightError(
             f"There is no row to draw ({listed or 'the input is empty'}). "
             "`callwright audit` on the input shows each fault."
@@ -81,7 +82,7 @@ def set_page(
     )
     lost = sum(unread.values())
     tile = Tile("Rows", f"{rows:,}", f"and {lost:,} unreadable" if lost else "all readable")
-    more = f" and {sections.counted(len(sources) - 2, 'more file')}" * (len(sources) > 2)
+    more = f" and {counted(len(sources) - 2, 'more file')}" * (len(sources) > 2)
     return Page(
         "set",
         ", ".join(source.name for source in sources[:2]) + more,
@@ -150,6 +151,6 @@ def _findings(
         bars = [sections.rule_bar(code, counts[code], examples[code]) for code in codes]
         figures.append(Bars(title, bars, (("", tone),)))
         total = sum(counts[code] for code in codes)
-        tiles.append(Tile(title, f"{total:,}", f"from {sections.counted(len(codes), 'rule')}"))
+        tiles.append(Tile(title, f"{total:,}", f"from {counted(len(codes), 'rule')}"))
     intro = "What callwright audit finds, by rule." if counts else "The audit finds nothing."
     return tiles[:2], Section("Findings", intro, figures)
