@@ -79,8 +79,8 @@ def collect(
     return Collected(tuple(distinct.values()), result.found, rejects)
 
 
-def _read_rejects(path: Path | None) -> tuple[Reject, ...]:
-    lines = path.read_bytes().splitlines() if path else []
+def _read_rejects(path: Path | str | None) -> tuple[Reject, ...]:
+    lines = Path(path).read_bytes().splitlines() if path else []
     return tuple(msgspec.json.decode(line, type=Reject) for line in lines)
 
 
