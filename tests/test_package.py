@@ -48,6 +48,7 @@ def test_the_readme_runs_and_lists_every_page(tmp_path):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_some_test_runs_each_pages_commands(page):
-    tests = "".join(path.read_text("utf-8") for path in (ROOT / "tests").rglob("test_*.py"))
+    tests = [path.read_text("utf-8") for path in (ROOT / "tests").rglob("test_*.py")]
     shown = any(command.startswith("callwright") for command in commands(page))
-    assert not shown or re.search(rf"run_page\([^)]*{page.name}", tests)
+    runs = rf'(?:run_page\(|commands\(|PAGE = )[^)\n]*"docs/{page.name}"'
+    assert not shown or any("doc_commands" in test and re.search(runs, test) for test in tests)

@@ -22,7 +22,8 @@ def rng(seed: int, *scope: object) -> random.Random:
 
 def lottery(seed: int, step: str, id_hashes: "NDArray[np.uint64]") -> "NDArray[np.uint64]":
     """A random number for each row, from the seed, the step and the hash of the row's id."""
-    lots = id_hashes ^ draw(seed, step)
+    lots = id_hashes.copy()
+    lots ^= draw(seed, step)
     lots *= 0x9E3779B97F4A7C15
     lots ^= lots >> 32
     return lots

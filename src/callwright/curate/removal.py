@@ -61,8 +61,8 @@ class Remainder:
         with draft.open("wb") as out:
             self.copy_to(out)
         draft.replace(self.path)
-        columns = (np.delete(c, self.gone) for c in (whole.lines, whole.sizes, whole.id_hashes))
-        lines, sizes, hashes = columns
+        rows = np.delete(np.arange(len(whole)), self.gone)
+        lines, sizes, hashes = whole.lines[rows], whole.sizes[rows], whole.id_hashes[rows]
         return Part(self.path, whole.file, lines, sizes, hashes, self.kept, self.rejected)
 
 

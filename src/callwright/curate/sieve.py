@@ -7,7 +7,7 @@ from typing import IO
 
 from callwright.curate.removal import KindCount, Remainder, heavy_losses, kind_counts
 from callwright.dataset.parts import Part, count_rejects
-from callwright.dataset.rejects import keep_rejects
+from callwright.files.output import keep_if_any
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,7 +39,7 @@ def write_sieved(
         left.copy_to(out)
         left.whole.path.unlink()  # so that the disk need not hold the set twice
     paths = [part.rejects_path for part in before] + [left.rejects_path for left in after]
-    kept = keep_rejects(paths, rejects, inputs)
+    kept = keep_if_any(paths, rejects, inputs)
     rejected, kinds = count_rejects(before), kind_counts(before, after)
     return SieveResult(
         read=sum(map(len, before)) + sum(rejected.values()),

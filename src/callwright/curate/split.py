@@ -8,8 +8,9 @@ from callwright.curate.splitting import DEFAULTS, SplitSizes, split_parts
 from callwright.dataset.parts import count_rejects, no_keys, stage
 from callwright.dataset.sources import find_sources, input_paths
 from callwright.engine import Engine
-from callwright.files.output import append_files, pretty_json, scratch, whole_folder
+from callwright.files.output import append_files, pretty_json, whole_folder
 from callwright.files.paths import Inputs, PathLike
+from callwright.files.scratch import scratch
 
 _SUMMARY = "splits.json"
 _SUMMARY_VERSION = 1

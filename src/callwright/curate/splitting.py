@@ -16,6 +16,7 @@ from callwright.curate.dividing import Plan, divide
 from callwright.curate.grouping import GroupKeys, group_keys, merge_groups, stock_runs
 from callwright.curate.linking import Indexes, Keys
 from callwright.curate.novelty import HeldOut, Needs, choose_held_out, identity
+from callwright.dataset.counts import counted
 from callwright.dataset.needs import needed_tools
 from callwright.dataset.parts import Part
 from callwright.engine import Engine
@@ -212,22 +213,18 @@ def _notes(counts: Indexes, weights: Indexes, sizes: SplitSizes, needs: Needs) -
             continue
         if name != "test_novel":
             why = (
-                f"a group is never divided, and the set has {_counted(len(weights), 'group')}, "
-                f"the largest of {_counted(int(weights.max()), 'row')}"
+                f"a group is never divided, and the set has {counted(len(weights), 'group')}, "
+                f"the largest of {counted(int(weights.max()), 'row')}"
             )
         elif not round(wanted):
-            why = f"a set of {_counted(total, 'row')} is too small to hold a tool out"
+            why = f"a set of {counted(total, 'row')} is too small to hold a tool out"
         elif not (tools := len(np.unique(needs.identities[needs.called, 0]))):
             why = "no row calls a tool"
         else:
             why = (
-                f"the rows call {_counted(tools, 'tool')}, and holding "
+                f"the rows call {counted(tools, 'tool')}, and holding "
                 f"{'another' if count else 'one'} out would take too many rows from train"
             )
         state = f"has {count:,} rows of the {wanted:,.0f} asked for" if count else "is empty"
         notes.append(f"{name} {state}: {why}.")
     return notes
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec import Struct
 
-from callwright.files.output import keep_if_any, place, sibling
+from callwright.files.output import place, sibling
 from callwright.files.paths import PathLike
 from callwright.record import Json, Record, encode
 
@@ -66,6 +66,3 @@ class Entry(NamedTuple):
 
 def rejects_path(output: PathLike, chosen: PathLike | None) -> Path | str:
     return sibling(output, "rejects.jsonl") if chosen is None else place(chosen)
-
-
-keep_rejects = keep_if_any

@@ -1,6 +1,5 @@
 """What a hub folder carries of the build that it came from, so that anyone can repeat it."""
 
-import hashlib
 import warnings
 from collections import Counter
 from collections.abc import Sequence
@@ -14,6 +13,7 @@ from callwright.errors import InputWarning
 from callwright.export import toml
 from callwright.export.base import Batch
 from callwright.export.portable import Portable
+from callwright.files.paths import sha256_of
 from callwright.record import Json
 
 RECIPE, SUMS = "recipe.toml", "build.sha256"
@@ -95,7 +95,7 @@ def build_of(batches: Sequence[Batch], inputs: Sequence[Path]) -> Build | None:
     try:
         stats = msgspec.json.decode((folder / "stats.json").read_bytes(), type=Stats)
         if _counts_agree(stats, batches):
-            return _described(stats, "".join(f"{_sha256(p)}  {p.name}\n" for p in paths))
+            return _described(stats, "".join(f"{sha256_of(p)}  {p.name}\n" for p in paths))
         problem = "the files no longer hold the rows that it counts"
     except (msgspec.DecodeError, AttributeError, KeyError, TypeError) as error:
         problem = f"it cannot be read ({error})"
@@ -142,8 +142,3 @@ def _tools_file(given: Input, recipe: Json) -> str:
     named = [spec for spec in specs if spec.get("name") == given.source]
     paths: set[str] = {spec["tools"] for spec in named or specs}
     return paths.pop() if len(paths) == 1 else f"the tools of {given.source}"
-
-
-def _sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,6 +1,7 @@
 """From what a user typed to the files meant."""
 
 import glob
+import hashlib
 import os
 import shutil
 import sys
@@ -83,6 +84,11 @@ def list_files(given: str) -> Listing:
             "Name a file in it, or another folder."
         )
     return listing
+
+
+def sha256_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def stem(path: Path) -> str:

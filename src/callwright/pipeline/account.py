@@ -1,12 +1,10 @@
 """``stats.json``: what went in, what became of every row, and what came out."""
 
-import hashlib
 import json
 import platform
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from importlib.metadata import version
-from pathlib import Path
 
 import msgspec
 
@@ -14,6 +12,7 @@ from callwright.dataset.counts import commonest_first
 from callwright.dataset.parts import Part, count_rejects
 from callwright.dataset.sources import Source
 from callwright.derive.table import KINDS
+from callwright.files.paths import sha256_of
 from callwright.pipeline.job import Plan
 from callwright.pipeline.tally import NotMade
 from callwright.pipeline.writing import Contents
@@ -153,10 +152,5 @@ def _summed(counts: Iterable[tuple[str, int]]) -> dict[str, int]:
 def _described(source: Source) -> Json:
     described = {"file": source.label, "source": source.name, "license": source.license}
     if source.tools:
-        described["tools_sha256"] = _sha256(source.tools)
-    return described | {"sha256": _sha256(source.path)}
-
-
-def _sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+        described["tools_sha256"] = sha256_of(source.tools)
+    return described | {"sha256": sha256_of(source.path)}

@@ -19,6 +19,7 @@ from callwright.curate.overlap import drop_contaminated
 from callwright.curate.removal import count_kinds
 from callwright.curate.sameness import frame_keys
 from callwright.curate.splitting import SPLITS, split_parts
+from callwright.dataset.counts import in_a_line
 from callwright.dataset.parts import Part, count_rejects, stage
 from callwright.errors import CallwrightError, InputWarning
 from callwright.files.output import append_files
@@ -141,9 +142,8 @@ def _sift(job: Job, guard: Guard | None) -> _Sifted:
         steps.append(mixing.mix(job, steps[-1]))
     if not any(steps[-1]):
         reasons = count_rejects(part for parts in steps for part in parts)
-        listed = ", ".join(f"{reason} {count:,}" for reason, count in reasons.items())
         raise CallwrightError(
-            f"No row is left to build from ({listed or 'the input is empty'}). "
+            f"No row is left to build from ({in_a_line(reasons) or 'the input is empty'}). "
             "`callwright audit` on the input shows each fault."
         )
     return _Sifted(stages, steps, screened)

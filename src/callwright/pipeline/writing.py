@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from functools import partial
 from itertools import chain, combinations, compress
-from operator import iadd
 from pathlib import Path
 
 import numpy as np
@@ -42,7 +41,8 @@ class Contents:
 
     def add(self, other: "Contents") -> None:
         for name in (each.name for each in fields(self)):
-            setattr(self, name, iadd(getattr(self, name), getattr(other, name)))
+            mine = getattr(self, name)
+            mine += getattr(other, name)
 
     @property
     def distinct_groups(self) -> NDArray[np.uint64]:
