@@ -50,7 +50,8 @@ def arguments() -> argparse.Namespace:
     parser.add_argument("--max-length", type=int, default=256, help="tokens in a training row")
     parser.add_argument("--learning-rate", type=float, help="default: that of train")
     parser.add_argument("--decision-weight", type=float, help="default: that of train")
-    parser.add_argument("--test-rows", type=int, default=200, help="rows of each test set")
+    parser.add_argument("--test-rows", type=int, default=200, help="rows of each BFCL set")
+    parser.add_argument("--novel-rows", type=int, help="rows of test_novel (default: all)")
     parser.add_argument("--max-tokens", type=int, default=128, help="tokens in a reply")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument(
@@ -189,7 +190,7 @@ def evaluate(args: argparse.Namespace, model: str, test: str) -> None:
         model=base_folder(args.model) if model == "base" else args.output / "models" / model,
         chat_template=template,
         categories=() if built else test,
-        sample=args.test_rows,
+        sample=args.novel_rows if built else args.test_rows,
         max_tokens=args.max_tokens,
         concurrency=32,
         seed=args.seed,

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from callwright.render.samples import Fork
 from callwright.training.examples import Example
-from callwright.training.order import decision_weights, plan
+from callwright.training.order import plan
 from callwright.training.settings import Settings
 
 
@@ -49,19 +49,6 @@ def test_twins_share_a_step_and_negatives_are_spread_evenly():
 
 def test_a_group_too_large_for_a_step_falls_into_parents_with_their_twins():
     assert parted(steps(with_twins(60, 3, group="all"), 4)) == 0
-
-
-def test_the_two_decisions_weigh_the_same_in_each_step():
-    rows = [example("no", "a", calls=False), example("yes", "a")]
-
-    def weights(*order):
-        settings = Settings("sft", 16, 1, 1e-3, len(order), 3, 0, None, True, 0)
-        return decision_weights(rows, order, settings)[0]
-
-    assert weights(0, 1) == (2, 2)
-    assert weights(0, 1, 1, 1, 1) == (5, 1.25)
-    assert weights(0, *[1] * 32) == (8, 0.25)
-    assert weights(1, 1) == weights(0) == (0, 0)
 
 
 def test_a_fraction_of_an_epoch():

@@ -130,11 +130,10 @@ def test_the_loss_is_on_the_checked_tokens_with_both_decisions_weighing_the_same
     total = -sum(likelihood(model, row["input_ids"], row["labels"]) for row in rows)
     for row in rows:
         prompt = row["input_ids"][: row["labels"].count(-100)]
-        first = log_probabilities(model, prompt)[-1].tolist()
-        lead = first.pop(opener) - max(first)
+        calls = float(log_probabilities(model, prompt)[-1, opener].exp())
         # The one refusal weighs as much as the three calls.
-        share, wrong = (2, lead) if row["id"] == "no" else (2 / 3, -lead)
-        total += (weight - 1) * share * math.log1p(math.exp(wrong))
+        share, right = (2, 1 - calls) if row["id"] == "no" else (2 / 3, calls)
+        total -= (weight - 1) * share * math.log(right)
     count = sum(len(row["labels"]) - row["labels"].count(-100) for row in rows)
     result = callwright.train(built, tmp_path / "m", model=base, decision_weight=weight, val_set=[])
     assert (result.steps, result.train.trained_tokens) == (1, count)
@@ -153,8 +152,8 @@ def test_a_model_that_declines_too_much_is_moved_just_far_enough(tmp_path, base,
     row = tokens(rows, base, tmp_path)[0]
     start = row["labels"].count(-100)
     first = log_probabilities(load(tmp_path / "m"), row["input_ids"][:start])[-1].tolist()
-    assert first.pop(row["labels"][start]) - max(first) == pytest.approx(0.05, abs=0.15)
-    assert "calls were favoured" in (tmp_path / "m" / "README.md").read_text("utf-8")
+    assert 0 < first.pop(row["labels"][start]) - max(first) < 0.5
+    assert "log odds of a call were moved" in (tmp_path / "m" / "README.md").read_text("utf-8")
 
 
 def test_a_negative_is_in_the_same_step_as_its_positive(tmp_path, built, base):
@@ -216,7 +215,6 @@ def test_a_stopped_run_resumes_to_the_same_weights(tmp_path, built, base, method
         train("parts", write_jsonl(tmp_path / "fewer.jsonl", PAIRS[:2]))
     resumed = train("parts")
     assert (resumed.resumed_from, resumed.curve) == (4, whole.curve)
-    assert ("no decision was weighted" in "".join(whole.notes)) == (method == "sft")
     weights = [(tmp_path / name / "model.safetensors").read_bytes() for name in ("whole", "parts")]
     assert weights[0] == weights[1]
     with progress.listening(stop):

@@ -73,7 +73,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--call-rate",
         type=options.fraction,
         metavar="SHARE",
-        help="at the end, favour calls until this share of val's are made (default: 0.95)",
+        help="the share of val's calls that the last step must keep (default: 0.95)",
     )
     add(
         "--apart",
@@ -128,7 +128,7 @@ def _say_summary(result: "TrainResult", args: argparse.Namespace) -> None:
         rates = (f", {text} {scores[key]:.0%}" for key, text in _RATES.items() if key in scores)
         say(f"On {val.used:,} val rows: loss {scores['loss']:.3f}{''.join(rates)}")
     if result.call_shift:
-        say(f"That is with calls favoured by {result.call_shift:.2f} logits, for --call-rate")
+        say(f"That is after val moved the log odds of a call by {result.call_shift:+.2f}")
     say_rejects(val.rejected if val else {}, result.rejects_file)
     for note in result.notes:
         say(f"note: {note}")

@@ -19,8 +19,7 @@ from callwright.errors import CallwrightError
 from callwright.files import remote
 from callwright.files.locks import LockedError, locked
 from callwright.files.paths import PathLike, stem
-from callwright.files.scratch import copies_folder, is_own, needing_room
-from callwright.files.scratch import scratch as scratch
+from callwright.files.scratch import copies_folder, is_own, needing_room, scratch
 from callwright.files.streams import codec
 
 STDOUT = "-"

@@ -1,12 +1,12 @@
 """What a model's folder or hub repository says about its tokenizer and its chat template."""
 
 import json
-import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from callwright.errors import CallwrightError
+from callwright.errors import CallwrightError, first_line
+from callwright.files.hub import quiet_hub
 from callwright.record import Json
 
 FETCH_AGAIN = "Download or save the model again."
@@ -108,19 +108,17 @@ def _fetch(name: str, file: str, *, needed: bool = False) -> Path | None:
         return Path(name, file).resolve() if Path(name, file).is_file() else None
     if Path(name).exists() or Path(name).is_absolute() or name.startswith("."):
         raise CallwrightError(f"{name} is not a folder. Name a model's folder, or a hub model.")
-    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
-    from huggingface_hub import constants, hf_hub_download
+    hub = quiet_hub()
     from huggingface_hub.errors import EntryNotFoundError
 
-    constants.HF_HUB_DISABLE_TELEMETRY = True  # in case it was imported before
     try:
-        return Path(hf_hub_download(name, file))
+        return Path(hub.hf_hub_download(name, file))
     except Exception as error:  # the hub client passes on its HTTP library's errors
         # Offline, the cache cannot tell a file that is absent from one that was never fetched.
         unsure = needed and isinstance(error, FileNotFoundError)
         if isinstance(error, EntryNotFoundError) and not unsure:
             return None
-        cause = str(error).strip().partition("\n")[0].rstrip(".")
+        cause = first_line(error)
         raise CallwrightError(
             f'The model "{name}" is not a folder, and could not be fetched from the hub: {cause}. '
             "Check the name; if the model is gated or private, set HF_TOKEN."

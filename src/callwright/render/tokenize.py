@@ -33,7 +33,7 @@ from callwright.render.turns import Loss
 
 TOKENS_VERSION = 1
 
-_HELD_OUT = frozenset({"val", "validation", "test", "test_novel"})
+_HELD_OUT = frozenset({"val", "validation", "dev", "test", "test_novel"})
 
 
 @dataclass(frozen=True, slots=True)
@@ -196,9 +196,14 @@ def _tokenize_part(setup: Setup, part: Part) -> _Account:
     return account
 
 
-def _warn_of_mixed_splits(sources: Sequence[Source]) -> None:
+def held_out_beside_train(sources: Sequence[Source]) -> list[str]:
+    """The held-out splits among the files, if a train split is among them too."""
     names = {stem(Path(source.label)) for source in sources}
-    if "train" in names and (held_out := sorted(names & _HELD_OUT)):
+    return sorted(names & _HELD_OUT) if "train" in names else []
+
+
+def _warn_of_mixed_splits(sources: Sequence[Source]) -> None:
+    if held_out := held_out_beside_train(sources):
         warnings.warn(
             f"train and {', '.join(held_out)} all go into one output. To keep held-out rows out of "
             "training, tokenise each file by itself",

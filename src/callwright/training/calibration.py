@@ -1,39 +1,32 @@
-"""Sets how readily a trained model calls, so that learning to decline does not cost its calls.
+"""Sets how readily a trained model calls.
 
-A short run ranks turns well long before it settles where to draw the line between them.
+A short run ranks turns well long before it draws the line between them in the right place. And
+refusals open in many ways, so under greedy decoding a call at 40% still beats each of them.
 """
 
-import math
 from collections.abc import Sequence
 
 import torch
 
+from callwright.training.decisions import best_shift
 from callwright.training.trainers import Batch, Sft
 
-# With fewer val turns that call, their rate says too little.
-FEWEST_CALLS = 20
 SAMPLES = 16
 
 _ROUNDS = 3
-_CLEARANCE = 0.05
-# A model that is further off has not learnt to call, and one step would not mend that.
-_MOST_SHIFT = 3.0
 
 
 def calibrate(trainer: Sft, samples: Sequence[Batch], rate: float) -> float:
-    """Raise the lead of a call everywhere, until ``rate`` of val's calls are made.
+    """Shift the odds of a call at every decision, as val asks, and return the shift in logits.
 
-    The weights move along the gradient of the mean lead in ``samples``, which is the smallest
-    change that does so. The result is the shift in logits that was aimed at.
+    The weights move along the gradient of the mean odds in ``samples``, which is the smallest
+    change that does so. That is exact only to first order, so val is scored again.
     """
-    if not rate or not samples or len(trainer.call_leads) < FEWEST_CALLS:
-        return 0.0
     weights = [weight for weight in trainer.model.parameters() if weight.requires_grad]
     direction, total = None, 0.0
-    for _ in range(_ROUNDS):
-        leads = sorted(trainer.call_leads, reverse=True)
-        marginal = float(leads[math.ceil(round(rate * len(leads), 6)) - 1])
-        if marginal > 0 or total + (shift := _CLEARANCE - marginal) > _MOST_SHIFT:
+    for again in range(_ROUNDS if samples else 0):
+        others, calls = trainer.leads
+        if not (shift := best_shift(() if again else others, calls, rate)):
             break
         direction = direction or _one_logit(trainer, samples, weights)
         with torch.no_grad():
@@ -47,11 +40,11 @@ def calibrate(trainer: Sft, samples: Sequence[Batch], rate: float) -> float:
 def _one_logit(
     trainer: Sft, samples: Sequence[Batch], weights: list[torch.Tensor]
 ) -> list[torch.Tensor]:
-    """The change of ``weights`` that, to first order, raises the mean lead by 1."""
+    """The change of ``weights`` that, to first order, raises the mean log odds by 1."""
     slope = [torch.zeros_like(weight) for weight in weights]
     for sample in samples:
-        lead = trainer.leads(sample).mean() / len(samples)
-        parts = torch.autograd.grad(lead, weights, materialize_grads=True)
+        odds = trainer.call_odds(sample).mean() / len(samples)
+        parts = torch.autograd.grad(odds, weights, materialize_grads=True)
         for total, part in zip(slope, parts, strict=True):
             total += part
     steepness = sum(float(each.square().sum()) for each in slope)

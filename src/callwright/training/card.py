@@ -5,6 +5,7 @@ from pathlib import Path
 
 import yaml
 
+from callwright.dataset.counts import in_a_line
 from callwright.export.markdown import NON_COMMERCIAL, table, text
 from callwright.training.summary import Rows, TrainResult
 
@@ -56,7 +57,7 @@ def _use(result: TrainResult) -> Iterator[str]:
 
 
 def _data(rows: Rows) -> Iterator[str]:
-    refused = ", ".join(f"{text(reason)} {count:,}" for reason, count in rows.rejected.items())
+    refused = text(in_a_line(rows.rejected))
     yield (
         f"{rows.used:,} of {rows.read:,} rows passed the checks of `callwright tokenize`. They "
         f"hold {rows.tokens:,} tokens, of which {rows.trained_tokens:,} have loss."
@@ -80,8 +81,8 @@ def _evaluation(result: TrainResult) -> Iterator[str]:
         yield table(("Measure", "Value"), measured)
     if result.call_shift:
         yield (
-            f"After the last step, calls were favoured by {result.call_shift:.2f} logits. These "
-            "val rows set that figure, so they overstate how often a needed call is made."
+            f"After the last step, the log odds of a call were moved by {result.call_shift:+.2f}. "
+            "These val rows set that figure, so they overstate how well the model decides."
         )
     yield from map(text, result.notes)
     yield "Training ran no benchmark. `callwright eval` does."

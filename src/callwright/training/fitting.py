@@ -19,11 +19,12 @@ from transformers.utils import logging
 from trl import DPOConfig, SFTConfig
 
 from callwright import progress
-from callwright.errors import CallwrightError
+from callwright.errors import CallwrightError, first_line
 from callwright.render.setup import Setup
 from callwright.training import serving
 from callwright.training.calibration import SAMPLES, calibrate
 from callwright.training.curve import Point
+from callwright.training.decisions import extra_weights
 from callwright.training.examples import Examples
 from callwright.training.folder import Folder, is_first_process
 from callwright.training.settings import Settings
@@ -52,7 +53,6 @@ class Job:
     train: Examples
     val: Examples
     order: list[int]
-    weights: list[tuple[float, float]]
     save_every: int | None
 
     @property
@@ -103,7 +103,7 @@ def _settle(trainer: Any, job: Job, resumed_from: int | None) -> float:
     if resumed_from == job.steps:  # no step was left, and so val has not been scored
         trainer.evaluate()
     deciding = islice((index for index in job.order if job.train.items[index].forks), SAMPLES)
-    samples = [trainer.data_collator([{"index": at, "weights": (0, 0)}]) for at in deciding]
+    samples = [trainer.data_collator([{"index": at}]) for at in deciding]
     return calibrate(trainer, samples, job.settings.call_rate)
 
 
@@ -126,12 +126,12 @@ def _trainer(job: Job, folder: Folder) -> tuple[Any, Any]:
         "model": model,
         "args": arguments,
         "processing_class": tokenizer,
-        "train_dataset": Dataset.from_dict({"index": job.order, "weights": job.weights}),
+        "train_dataset": Dataset.from_dict({"index": job.order}),
         "callbacks": [_Reporter(folder)],
     }
     if job.val.items:
         indices = range(len(job.train.items), len(examples))
-        held_out = [{"index": index, "weights": (0, 0)} for index in indices]
+        held_out = [{"index": index} for index in indices]
         common["eval_dataset"] = Dataset.from_list(held_out)
     if rank := settings.lora_rank:
         common["peft_config"] = LoraConfig(
@@ -142,7 +142,8 @@ def _trainer(job: Job, folder: Folder) -> tuple[Any, Any]:
         trainer: Any = Dpo(data_collator=partial(dpo_batch, examples, pad), **common)
     else:
         collator = partial(sft_batch, examples, pad)
-        trainer = Sft(data_collator=collator, **common)
+        extra = extra_weights(settings.decision_weight or 1, job.train.decisions())
+        trainer = Sft(extra=extra, data_collator=collator, **common)
     trainer.remove_callback(PrinterCallback)
     return trainer, stored_as
 
@@ -200,7 +201,7 @@ def _load(name: str) -> tuple[Any, Any]:
         model = AutoModelForCausalLM.from_pretrained(name, dtype="auto", trust_remote_code=False)
         return model, AutoTokenizer.from_pretrained(name, trust_remote_code=False)
     except Exception as error:  # transformers passes on the errors of the hub and of safetensors
-        cause = str(error).strip().partition("\n")[0].rstrip(".")
+        cause = first_line(error)
         raise CallwrightError(f"{name} cannot be loaded as a language model: {cause}.") from error
 
 

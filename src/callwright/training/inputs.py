@@ -4,10 +4,9 @@ from pathlib import Path
 
 from callwright.dataset.sources import Source, find_sources
 from callwright.errors import CallwrightError
-from callwright.files.paths import Inputs, PathLike, as_list, stem
+from callwright.files.paths import Inputs, PathLike, as_list
+from callwright.render.tokenize import held_out_beside_train
 from callwright.training.settings import Method
-
-_HELD_OUT = frozenset({"val", "validation", "dev", "test", "test_novel"})
 
 
 def choose_sources(
@@ -29,8 +28,7 @@ def choose_sources(
             if _has_rows(folder / "val.jsonl"):
                 watched.append(folder / "val.jsonl")
     sources = find_sources(trained, format, tools)
-    names = {stem(Path(source.label)) for source in sources}
-    if "train" in names and (held_out := sorted(names & _HELD_OUT)):
+    if held_out := held_out_beside_train(sources):
         raise CallwrightError(
             f"The input holds {', '.join(held_out)} as well as train. Name the files to train on, "
             "and give held-out rows with --val-set."

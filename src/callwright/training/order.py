@@ -5,7 +5,7 @@ gradient of what tells them apart.
 """
 
 import math
-from collections import Counter, defaultdict, deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Sequence
 from random import Random
 
@@ -17,8 +17,6 @@ Family = list[int]
 
 # How far ahead to look for a family that fits the rest of a step.
 _LOOK_AHEAD = 256
-# A lone negative in a large step is not made to outweigh all else.
-_MOST_BALANCING = 4
 
 
 def plan(examples: Sequence[Example], settings: Settings) -> list[int]:
@@ -33,23 +31,6 @@ def plan(examples: Sequence[Example], settings: Settings) -> list[int]:
         random.shuffle(shuffled := list(families))
         _pack(_spread(shuffled, examples, random) if settings.together else shuffled, size, order)
     return order[: max(1, round(settings.epochs * len(examples)))]
-
-
-def decision_weights(
-    examples: Sequence[Example], order: Sequence[int], settings: Settings
-) -> list[tuple[float, float]]:
-    """For each place in ``order``, the weight that is added to not calling, and to calling.
-
-    The two weigh the same within each step, so no step pushes the model to call more or less
-    whatever the prompt. A step with only one of them has nothing to tell apart, and gets none.
-    """
-    extra, weights = (settings.decision_weight or 1) - 1, []
-    for start in range(0, len(order), settings.batch_size):
-        step = order[start : start + settings.batch_size]
-        turns = Counter(fork.calls for index in step for fork in examples[index].forks)
-        each = extra * min(turns.total() / 2, _MOST_BALANCING * min(turns[False], turns[True]))
-        weights += [(each / (turns[False] or 1), each / (turns[True] or 1))] * len(step)
-    return weights
 
 
 def _families(examples: Sequence[Example], size: int) -> Iterator[Family]:

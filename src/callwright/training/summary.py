@@ -49,7 +49,7 @@ class TrainResult:
     processes: int
     curve: list[Point]
     call_shift: float
-    """By how many logits a call was favoured after the last step, to meet ``call_rate``."""
+    """What was added to the log odds of a call after the last step, as val asked."""
     versions: dict[str, str]
     notes: list[str]
     rejects_file: Path | None

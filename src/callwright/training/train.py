@@ -10,18 +10,21 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
+from callwright.dataset.counts import commonest_first, in_a_line
 from callwright.dataset.sources import input_paths
 from callwright.engine import Engine
 from callwright.errors import CallwrightError, require
-from callwright.files.output import STDOUT, guard_inputs, scratch
+from callwright.files.hub import quiet_hub
+from callwright.files.output import STDOUT, guard_inputs
 from callwright.files.paths import Inputs, PathLike
+from callwright.files.scratch import scratch
 from callwright.render.setup import prepare
 from callwright.render.turns import Loss
 from callwright.training.card import card
 from callwright.training.examples import fingerprint, load_examples
 from callwright.training.folder import SUMMARY_VERSION, Folder
 from callwright.training.inputs import choose_sources
-from callwright.training.order import decision_weights, plan
+from callwright.training.order import plan
 from callwright.training.settings import Method, settle
 from callwright.training.summary import TrainResult, rows_of
 from callwright.version import __version__
@@ -106,7 +109,7 @@ def train(
         now = datetime.fromisoformat(chosen["date"])
         setup = replace(setup, template=replace(setup.template, now=now))
     folder.check(chosen)
-    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+    quiet_hub()
     for package in _PACKAGES:
         require(package, "train", "Training")
     with Engine(workers) as engine, scratch() as work:
@@ -118,15 +121,14 @@ def train(
     rejects_file = folder.keep("rejects.jsonl", examples.reject_lines + held_out.reject_lines)
     changes_file = folder.keep("changes.jsonl", examples.change_lines + held_out.change_lines)
     if not examples.items:
-        reasons = ", ".join(f"{name} {count:,}" for name, count in examples.rejected.most_common())
+        reasons = in_a_line(commonest_first(examples.rejected))
         why = f"all were rejected ({reasons}). See {rejects_file}" if reasons else "it is empty"
         raise CallwrightError(f"The input has no row to train on: {why}.")
 
     from callwright.training.fitting import Job, fit
 
     order = plan(examples.items, settings)
-    weights = decision_weights(examples.items, order, settings)
-    job = Job(base, setup, settings, examples, held_out, order, weights, save_every)
+    job = Job(base, setup, settings, examples, held_out, order, save_every)
     fitted = fit(job, folder)
     result = TrainResult(
         version=SUMMARY_VERSION,
@@ -157,8 +159,6 @@ def _notes(job: "Job", fitted: "Fitted") -> Iterator[str]:
             "Every trained turn makes a call, so the model learns to call whatever is asked. "
             "`callwright build` adds rows that decline and ask."
         )
-    elif (job.settings.decision_weight or 1) > 1 and not any(map(any, job.weights)):
-        yield "No step held both a call and a reply without one, so no decision was weighted."
     rate = (fitted.curve[-1].val or {}).get("calls_when_needed", 1)
     if rate < (job.settings.call_rate or 0):
         yield (

@@ -18,20 +18,15 @@ _TIE = 1e-6
 
 
 def sft_batch(examples: Sequence[Example], pad: int, rows: Sequence[Json]) -> Batch:
-    """``rows`` are those of the dataset: an ``index`` into ``examples``, and two ``weights``."""
-    ids, attended, trained = _padded([examples[row["index"]].sides[0] for row in rows], pad)
-    call_tokens, weights = torch.full_like(ids, IGNORED), torch.zeros(ids.shape)
-    for number, row in enumerate(rows):
-        for fork in examples[row["index"]].forks:
+    """``rows`` are those of the dataset, each an ``index`` into ``examples``."""
+    chosen = [examples[row["index"]] for row in rows]
+    ids, attended, trained = _padded([example.sides[0] for example in chosen], pad)
+    call_tokens = torch.full_like(ids, IGNORED)
+    for number, example in enumerate(chosen):
+        for fork in example.forks:
             call_tokens[number, fork.position] = fork.call_token
-            weights[number, fork.position] = row["weights"][fork.calls]
-    return {
-        "input_ids": ids,
-        "attention_mask": attended,
-        "labels": ids.masked_fill(~trained, IGNORED),
-        "call_tokens": call_tokens,
-        "weights": weights,
-    }
+    labels = ids.masked_fill(~trained, IGNORED)
+    return {"input_ids": ids, "attention_mask": attended, "labels": labels, "calls": call_tokens}
 
 
 def dpo_batch(examples: Sequence[Example], pad: int, rows: Sequence[Json]) -> Batch:
@@ -72,17 +67,18 @@ class Dpo(_AsGiven, DPOTrainer):  # type: ignore[misc]
 class Sft(_AsGiven, SFTTrainer):  # type: ignore[misc]
     """Cross-entropy, plus a weighted loss on each turn's choice between calling and not.
 
-    The choice is scored as greedy decoding makes it: the token that opens a call against the
-    likeliest other. Refusals open in many ways, so a call wins over each of them long after the
-    model has come to think a refusal the likelier.
+    The choice is scored as a yes or no on the token that opens a call, against all others
+    together. Against only the likeliest other, the model would learn to raise any token at all.
     """
 
     loss_is_scaled_for_ga = True
 
-    def __init__(self, *, model: Any, **rest: Any) -> None:
+    def __init__(self, *, extra: tuple[float, float], model: Any, **rest: Any) -> None:
+        """``extra`` is the added weight of a choice not to call, and of a choice to call."""
+        self._extra = extra
         self._keeps_logits = "logits_to_keep" in signature(model.forward).parameters
-        self.call_leads: Sequence[float] = ()
-        """At the last evaluation, the lead of a call in each turn whose gold calls."""
+        self.leads: tuple[Any, ...] = ((), ())
+        """How far a call was ahead in val's turns that do not call, and in those that do."""
         super().__init__(model=model, compute_metrics=self._scores, **rest)
 
     def _get_num_items_in_batch(self, batches: list[Batch], device: Any) -> Any:
@@ -96,19 +92,19 @@ class Sft(_AsGiven, SFTTrainer):  # type: ignore[misc]
         return_outputs: bool = False,
         num_items_in_batch: Any = None,
     ) -> Any:
-        logits, labels, call_tokens, weights = self._trained(model, inputs)
+        logits, labels, call_tokens = self._trained(model, inputs)
         loss = torch.nn.functional.cross_entropy(logits, labels, reduction="sum")
-        at = weights > 0
-        calls, lead = labels[at] == call_tokens[at], _lead(logits[at], call_tokens[at])
+        at = call_tokens != IGNORED
+        calls, odds = labels[at] == call_tokens[at], _log_odds(logits[at], call_tokens[at])
         decision = torch.nn.functional.binary_cross_entropy_with_logits(
-            lead, calls.float(), weights[at], reduction="sum"
+            odds, calls.float(), odds.new_tensor(self._extra)[calls.long()], reduction="sum"
         )
         return (loss + decision) / num_items_in_batch
 
     def prediction_step(self, model: Any, inputs: Batch, *_: Any, **__: Any) -> Any:
         """For a batch of one: its loss and then each lead, its size and then each decision."""
         with torch.no_grad():
-            logits, labels, call_tokens, _weights = self._trained(model, inputs)
+            logits, labels, call_tokens = self._trained(model, inputs)
         loss = torch.nn.functional.cross_entropy(logits, labels, reduction="sum")
         at = call_tokens != IGNORED
         # In bfloat16 ties are common, and they go the way that argmax takes them.
@@ -117,18 +113,18 @@ class Sft(_AsGiven, SFTTrainer):  # type: ignore[misc]
         gold = torch.cat([labels.new_tensor([len(labels)]), labels[at] == call_tokens[at]])
         return None, found[None], gold[None]
 
-    def leads(self, inputs: Batch) -> Any:
-        """How far a call is ahead at each decision, with the gradient of this process alone."""
+    def call_odds(self, inputs: Batch) -> Any:
+        """The log odds of a call at each decision, with the gradient of this process alone."""
         model = self.accelerator.unwrap_model(self.model)
-        logits, _, call_tokens, _ = self._trained(model, inputs)
+        logits, _, call_tokens = self._trained(model, inputs)
         at = call_tokens != IGNORED
-        return _lead(logits[at], call_tokens[at])
+        return _log_odds(logits[at], call_tokens[at])
 
     def _scores(self, predictions: Any) -> dict[str, float]:
         """Plain loss for each token, and how often the likeliest token takes the right way."""
         found, gold = predictions.predictions.astype("float64"), predictions.label_ids
-        self.call_leads, others = (found[:, 1:][gold[:, 1:] == calls] for calls in (1, 0))
-        right = {"calls_when_needed": self.call_leads > 0, "abstains_when_needed": others <= 0}
+        self.leads = others, calls = tuple(found[:, 1:][gold[:, 1:] == each] for each in (0, 1))
+        right = {"calls_when_needed": calls > 0, "abstains_when_needed": others <= 0}
         scores = {name: float(each.mean()) for name, each in right.items() if len(each)}
         return {"loss": float(found[:, 0].sum() / gold[:, 0].sum()), **scores}
 
@@ -142,11 +138,20 @@ class Sft(_AsGiven, SFTTrainer):  # type: ignore[misc]
             logits = model(**given, logits_to_keep=keep, use_cache=False).logits
         else:
             logits = model(**given, use_cache=False).logits[:, keep]
-        targets = (inputs[key][:, 1:][trained] for key in ("labels", "call_tokens", "weights"))
+        targets = (inputs[key][:, 1:][trained] for key in ("labels", "calls"))
         return logits[trained[:, keep]].float(), *targets
 
 
+def _log_odds(logits: Any, tokens: Any) -> Any:
+    own, others = _parted(logits, tokens)
+    return own - others.logsumexp(1)
+
+
 def _lead(logits: Any, tokens: Any) -> Any:
-    """How far each row's token is ahead of the best other."""
-    own = logits.gather(1, tokens[:, None])[:, 0]
-    return own - logits.scatter(1, tokens[:, None], -torch.inf).amax(1)
+    """How far each row's token is ahead of the likeliest other."""
+    own, others = _parted(logits, tokens)
+    return own - others.amax(1)
+
+
+def _parted(logits: Any, tokens: Any) -> tuple[Any, Any]:
+    return logits.gather(1, tokens[:, None])[:, 0], logits.scatter(1, tokens[:, None], -torch.inf)

@@ -1,0 +1,32 @@
+from collections import Counter
+
+import pytest
+
+from callwright.training.decisions import best_shift, extra_weights
+
+
+@pytest.mark.parametrize(
+    ("others", "calls", "weights"),
+    [(5, 5, (2, 2)), (1, 4, (5, 1.25)), (1, 999, (10, 1000 / 999)), (0, 9, (0, 0))],
+)
+def test_the_two_decisions_weigh_the_same_within_a_limit(others, calls, weights):
+    assert extra_weights(3, Counter({False: others, True: calls})) == pytest.approx(weights)
+
+
+@pytest.mark.parametrize(
+    ("others", "calls", "rate", "shift"),
+    [
+        pytest.param([-2] * 10, [3] * 20, 0.95, 0, id="already right"),
+        pytest.param([1] * 10, [2] * 20, 0.95, -1.1, id="always calls"),
+        pytest.param([-2] * 10, [-1] * 20, 0.95, 1.1, id="never calls"),
+        pytest.param([1] * 10, [0.5, *[2] * 19], 0.95, -1.1, id="one call may go"),
+        pytest.param([1] * 10, [0.5, 0.5, *[2] * 18], 0.95, 0, id="two may not"),
+        pytest.param([1] * 9, [2] * 20, 0.95, 0, id="too few others"),
+        pytest.param([], [-1] * 20, 0.95, 1.1, id="calls alone"),
+        pytest.param([-2] * 10, [-1] * 19, 0.95, 0, id="too few calls"),
+        pytest.param([-9] * 10, [-5] * 20, 0.95, 0, id="too far"),
+        pytest.param([-2] * 10, [-1] * 20, 0, 0, id="off"),
+    ],
+)
+def test_the_line_is_drawn_on_val(others, calls, rate, shift):
+    assert best_shift(others, calls, rate) == pytest.approx(shift)
