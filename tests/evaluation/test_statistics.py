@@ -39,3 +39,12 @@ def test_nothing_to_go_on_claims_nothing():
     assert (mcnemar(0, 0), rate([]).value) == (1, None)
     alone = mean_difference([("g", -1), ("g", -1)])
     assert (alone.low, alone.high) == (-1, 1)
+
+
+@pytest.mark.parametrize("groups", [2, 5, 6, 12, 500])
+def test_groups_that_all_moved_alike_do_not_give_certainty(groups):
+    unseen = stats.binomtest(0, groups).proportion_ci().high
+    same = mean_difference((group, 0) for group in range(groups))
+    assert (same.low, same.high) == pytest.approx((-unseen, unseen), abs=1e-6)
+    lost = mean_difference((group, -1) for group in range(groups))
+    assert lost.low == -1 and (lost.high < 0) == (mcnemar(0, groups) < 0.05)

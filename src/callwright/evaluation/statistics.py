@@ -44,12 +44,19 @@ def rate(observations: Observations) -> Rate:
 
 
 def mean_difference(observations: Observations) -> Rate:
-    """The mean of paired differences of shares, with a cluster-robust t interval."""
+    """The mean of paired differences of shares, with a cluster-robust t interval.
+
+    If every group moved alike, that would have no width. Then it allows for as many groups that
+    move otherwise, as far as they can, as the exact binomial bound leaves unseen.
+    """
     sizes, mean, variance = _clustered(observations)
     if not (groups := len(sizes)):
         return Rate(None, None, None, 0)
     if groups == 1:
         return _rounded(mean, -1, 1, sum(sizes))
+    if variance < 1e-18:
+        unseen = 1 - 0.025 ** (1 / groups)
+        return _rounded(mean, mean - unseen * (1 + mean), mean + unseen * (1 - mean), sum(sizes))
     reach = _t_quantile(groups - 1) * math.sqrt(variance * groups / (groups - 1))
     return _rounded(mean, max(mean - reach, -1), min(mean + reach, 1), sum(sizes))
 
