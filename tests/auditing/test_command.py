@@ -195,3 +195,10 @@ def test_errors_are_exactly_the_planted_calls(shared, tmp_path):
     truth = json.loads(corpus.with_suffix(".truth.json").read_text("utf-8"))
     code = {"missing_required": "CALL003", "wrong_type": "CALL005", "bad_enum": "CALL006"}
     assert _errors(corpus) == {(plant["id"], code[plant["kind"]]) for plant in truth["invalid"]}
+
+
+def test_a_copy_in_an_array_on_one_line_is_named_by_its_id(tmp_path):
+    rows = [chat("Sing.", "No.", [], id=id) for id in ("first", "second")]
+    (path := tmp_path / "rows.json").write_text(json.dumps(rows), "utf-8")
+    (finding,) = audit(path, select="SET001").findings
+    assert finding.message == "an exact copy of first"

@@ -51,3 +51,12 @@ def test_the_status_stands_when_nobody_reads_the_messages(words, status):
     with os.fdopen(writer, "wb") as closed:
         ran = subprocess.run([sys.executable, "-m", "callwright", *words], stderr=closed)
     assert ran.returncode == status
+
+
+def test_a_verb_that_resumes_says_so_when_interrupted(cli, monkeypatch):
+    def interrupted(_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("callwright.cli.eval.run", interrupted)
+    ran = cli("eval", ROWS, "--model", "m", "-o", "run")
+    assert (ran.status, ran.err) == (130, "Interrupted. The same command resumes it.\n")

@@ -269,3 +269,11 @@ def test_irrelevance_rows_need_not_spell_out_their_reply(shared, tmp_path):
 
 def test_the_page_runs(tmp_path):
     run_page("docs/bench.md", tmp_path)
+
+
+def test_logs_that_list_no_tools_do_not_pass_for_a_bench_in_silence(tmp_path):
+    rows = [{"messages": row["messages"]} for row in corpus()]
+    result = callwright.bench(write_jsonl(tmp_path / "logs.jsonl", rows), tmp_path / "bench")
+    assert result.rejected["unknown_tool"] == 40
+    (note,) = result.warnings
+    assert "rewards never calling" in note and "--tools" in note

@@ -284,3 +284,11 @@ def test_a_server_with_tool_parsing_off_stops_the_run_at_once(cli, tmp_path, sta
         ran = cli(*command(ports(tmp_path, 3), server, tmp_path / "r", "--concurrency", "1"))
     assert (ran.status, len(server.requests)) == (2, 1)
     assert "Start the server with --" in ran.err
+
+
+def test_a_run_that_was_all_cut_off_says_what_to_do_and_shows_no_empty_rates(cli, tmp_path):
+    bench = write_jsonl(tmp_path / "b.jsonl", [chat("Sing.", "No.", TOOLS, id="r")])
+    with MockServer([completion("La la", "length")]) as server:
+        said = cli(*command(bench, server, tmp_path / "run")).err
+    assert "higher --max-tokens" in said
+    assert "Of the 0" not in said and "tool choice" not in said

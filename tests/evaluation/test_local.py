@@ -232,6 +232,8 @@ def test_what_cannot_run_says_why(cli, tmp_path, bench, base, tuned, monkeypatch
 
     assert "add --base-url" in refusal("gpt-5")
     assert "lacks config.json" in refusal(tmp_path)
+    (tmp_path / "training.json").write_text("{}", "utf-8")
+    assert "has not finished" in refusal(tmp_path)
     assert "its own chat template" in refusal(
         "m", "--base-url", "http://127.0.0.1:9/v1", "--chat-template", "builtin"
     )

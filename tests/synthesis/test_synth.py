@@ -386,3 +386,14 @@ def test_the_docs_commands_run(server, tmp_path, failed_run):
     callwright.tools(SAMPLE / "work_and_money.json", tmp_path / "tools.json", workers=1)
     swap = {"http://localhost:8000/v1": server.url, "2000": 6, "500": 4}
     run_page("docs/synth.md", tmp_path, swap)
+
+
+@pytest.mark.parametrize("described", [False, True])
+def test_descriptions_that_the_served_tools_lack_are_announced(synth, tmp_path, described):
+    port = {"type": "string"} | ({"description": "The port."} if described else {})
+    (path := tmp_path / "t.json").write_text(
+        json.dumps([tool("tides", "Tides.", port=port)]), "utf-8"
+    )
+    ran = synth(path, "--rows", 1, "--short", 1)
+    assert ran.status == 0
+    assert ("wrote missing descriptions or types for 1 tool," in ran.err) != described

@@ -85,6 +85,8 @@ class WholeSet:
     def place(self, row: int, seen_from: int) -> str:
         """Where a row is, for a message about another."""
         file, line = self.locate(row)
+        if row != seen_from and (file, line) == self.locate(seen_from):  # an array on one line
+            return self.ids([row])[0]
         return f"line {line}" if self.file_of[row] == self.file_of[seen_from] else f"{file}:{line}"
 
     def ids(self, rows: Sequence[int]) -> list[str]:

@@ -227,7 +227,10 @@ class _Witness:
         elif self._status >= 300:
             cause = f"HTTP {self._status}. Check the URL, which often ends in /mcp."
         elif isinstance(error, OSError) and not self._server.is_http:
-            cause = f"cannot be started ({error.strerror or error})."
+            cause = (
+                f"cannot be started ({error.strerror or error}). Give --mcp a URL, or the whole "
+                'command in quotes, such as "python server.py".'
+            )
         else:
             cause = f"{' '.join(str(error).split())[:300].rstrip('.') or type(error).__name__}."
         self._log.seek(0)

@@ -17,6 +17,7 @@ from callwright.version import __version__
 _COULD_NOT_RUN = 2
 _SIGNALLED = 128
 _INTERRUPTED = 130
+_RESUMING = ("synth", "improve", "train", "eval")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -49,7 +50,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         say("Terminated.")
         return _SIGNALLED + stop.number
     except KeyboardInterrupt:
-        say("Interrupted.")
+        resumes = bool(words) and words[0] in _RESUMING
+        say("Interrupted. The same command resumes it." if resumes else "Interrupted.")
         return _INTERRUPTED
     return status
 

@@ -57,7 +57,7 @@ def run(args: argparse.Namespace) -> int:
     for note in result.notes:
         say(f"note: {note}")
     if result.to == "hub":
-        say("`callwright push FOLDER OWNER/NAME` uploads it.")
+        say(f"Read its card, README.md. `callwright push {args.output} OWNER/NAME` uploads it.")
     if result.written and result.to != "harbor":  # the one target that is not read back
         say_next("audit" if result.to == "records" else "show", args.output)
     return status

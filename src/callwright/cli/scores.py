@@ -95,11 +95,13 @@ def say_scores(scores: "Scores") -> None:
     _say_table(Table(("mistake", "rows"), list(summary.mistakes.items())[:_MISTAKES_SHOWN]))
     accuracy = summary.accuracy
     say(f"Accuracy {percent(accuracy)}: {summary.correct:,} of {accuracy.n:,} are correct.")
-    if summary.graded_accuracy.n != accuracy.n:
+    if 0 < summary.graded_accuracy.n != accuracy.n:
         graded = summary.graded_accuracy
         say(f"Of the {graded.n:,} that could be graded: {percent(graded)}.")
     for status, count in summary.not_graded.items():
         say(f"Not graded: {count:,} {_STATUSES[status]}, such as {summary.examples[status][0]}")
+    if "cut_off" in summary.not_graded:
+        say("A reply that is cut off counts as wrong. Try a new run with a higher --max-tokens.")
     if summary.missing:
         ids = ", ".join(summary.examples["missing"][:3])
         say(f"Missing: {summary.missing:,} rows have no prediction and are in no rate: {ids}")

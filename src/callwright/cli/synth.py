@@ -88,6 +88,8 @@ def run(args: argparse.Namespace) -> int:
         if result.kept:
             _say_coverage(result.coverage)
             say(f"Each tool's counts are in {result.output / COVERAGE}\n")
+        if result.kept and args.from_run:
+            say("These rows cover only the failures, so build from the earlier rows as well.")
         _say_account(result)
     return int(isinstance(result, SynthResult) and not result.kept)
 

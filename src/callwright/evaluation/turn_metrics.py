@@ -51,7 +51,8 @@ def tables(metrics: Json) -> list[Table]:
     confusion = decision["confusion"]
     columns = [d for d in DECISIONS if any(d in row for row in confusion.values())]
     rows = [
-        (f"should {want}", *(row.get(d, 0) for d in columns)) for want, row in confusion.items()
+        (f"should {want.replace('no_call', 'not call')}", *(row.get(d, 0) for d in columns))
+        for want, row in confusion.items()
     ]
     rates: list[Sequence[object]] = [(label, metrics[key]) for key, label in _RATES.items()]
     if unseen := metrics["unseen_tools"]:
@@ -66,7 +67,7 @@ def tables(metrics: Json) -> list[Table]:
     worst = [(name, n, metrics["by_tool"][name]["n"]) for name, n in Counter(failed).most_common()]
     return [
         Table(("decision", *columns), rows),
-        Table(("metric", "rate"), rates),
+        Table(("metric", "rate"), rates if decision["turns"] else []),
         Table(("most failed tools", "failed", "of"), worst[:_TOOLS_SHOWN]),
     ]
 

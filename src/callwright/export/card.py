@@ -112,7 +112,10 @@ def _rebuilding(build: Build) -> Iterator[str]:
     yield f"Copy `{RECIPE}` and `{SUMS}` to a new folder, and put these files beside them:"
     yield table(("File", "SHA-256"), build.needs)
     if BFCL in build.stats.recipe["decontaminate"].get("against", ()):
-        yield f"Leave out `{BFCL}/` if those are the official files: the build then fetches them."
+        yield (
+            f"Leave out `{BFCL}/` only if that is the whole official folder: the build then "
+            "fetches all of it."
+        )
     if build.code:
         names = ", ".join(map(text, build.code))
         yield f"**The recipe runs Python from {names}**, which this dataset does not include."

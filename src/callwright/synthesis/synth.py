@@ -10,6 +10,7 @@ from pathlib import Path
 import msgspec
 
 from callwright.catalog import tool_to_dict
+from callwright.dataset.counts import counted
 from callwright.dataset.rejects import Reject
 from callwright.errors import CallwrightError, InputWarning
 from callwright.files.output import pretty_json, whole_file
@@ -221,7 +222,13 @@ class _Job:
                     return earlier
         tools = self.stage.tools
         if self._to_complete():
-            tools = await collect.complete(tools, self.cast.agent())
+            given, tools = tools, await collect.complete(tools, self.cast.agent())
+            if changed := sum(a.digest != b.digest for a, b in zip(given, tools, strict=True)):
+                note = (
+                    f"The model wrote missing descriptions or types for {counted(changed, 'tool')}"
+                    f", and the rows show them. Copy them from {path} to the tools that you serve."
+                )
+                warnings.warn(note, InputWarning, stacklevel=1)
         text = pretty_json({"run": run, "tools": [tool_to_dict(tool) for tool in tools]})
         with whole_file(path) as out:
             out.write(text)

@@ -195,7 +195,10 @@ def _result(
             f"{held.total():,} of the {wanted:,} rows wanted call a held-out tool: holding out "
             "another would take too many rows from training. Name one with --hold-tool."
         )
-    if 2 * len(rows) > sum(chosen.distinct):
+    if not any(row["gold_calls"] for row in rows):
+        unlisted = " If the rows list no tools, add --tools." if "unknown_tool" in rejected else ""
+        notes.append(f"No row of the bench needs a call, so it rewards never calling.{unlisted}")
+    elif 2 * len(rows) > sum(chosen.distinct):
         notes.append(
             f"The bench has {len(rows):,} of the {sum(chosen.distinct):,} distinct requests, which "
             "leaves few to train on. --per-category makes it smaller."

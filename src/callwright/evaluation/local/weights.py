@@ -72,6 +72,11 @@ def _folder(name: str) -> Path | None:
 
 def _whole(folder: Path, config: str) -> Path:
     if not (folder / config).is_file() or not _files(folder):
+        if (folder / "training.json").is_file():
+            raise CallwrightError(
+                f"{folder} holds a training run that has not finished. Let it end, or run the "
+                "same train command to resume it."
+            )
         raise CallwrightError(
             f"{folder} lacks {config} or the weights. Name a folder that train or "
             "save_pretrained wrote, or fetch the whole model with hf download."
