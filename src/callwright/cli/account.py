@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from callwright.cli.console import say, say_rejects, spending
 from callwright.cli.next_step import say_next, unused
-from callwright.dataset.counts import in_a_line
+from callwright.counts import in_a_line
 
 if TYPE_CHECKING:
     from callwright.synthesis.running import Account

@@ -9,7 +9,7 @@ from callwright.cli import options
 from callwright.cli.console import clear_progress, path_text, printable, say, say_rejects, shown
 from callwright.cli.next_step import is_stream, same_inputs, same_plugins, say_next, unused
 from callwright.cli.placement import add_placement, placement
-from callwright.dataset.counts import counted
+from callwright.counts import counted
 from callwright.errors import CallwrightError
 
 if TYPE_CHECKING:

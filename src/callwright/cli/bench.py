@@ -3,7 +3,7 @@ import argparse
 from callwright.cli import options
 from callwright.cli.console import print_json, say, say_rejects, table
 from callwright.cli.next_step import same_inputs, say_next, unused
-from callwright.dataset.counts import counted, in_a_line
+from callwright.counts import counted, in_a_line
 from callwright.errors import CallwrightError
 
 EXAMPLE = """\

@@ -5,7 +5,7 @@ from callwright.cli import options
 from callwright.cli.console import print_json, say, table
 from callwright.cli.next_step import inside, say_next
 from callwright.cli.placement import add_placement, placement
-from callwright.dataset.counts import in_a_line
+from callwright.counts import in_a_line
 
 if TYPE_CHECKING:
     from callwright.pipeline.build import BuildResult

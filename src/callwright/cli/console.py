@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
 from callwright import progress
-from callwright.dataset.counts import in_a_line
+from callwright.counts import in_a_line
 
 if TYPE_CHECKING:
     from callwright.models.endpoint import Usage

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from callwright.cli import options
 from callwright.cli.console import say, table
-from callwright.dataset.counts import in_a_line
+from callwright.counts import in_a_line
 
 if TYPE_CHECKING:
     from callwright.evaluation.benches.base import Table

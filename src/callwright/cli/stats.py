@@ -6,7 +6,7 @@ from callwright.cli import options
 from callwright.cli.console import clear_progress, print_json, printable, say, table
 from callwright.cli.next_step import same_inputs, say_next, unused
 from callwright.cli.templating import add_templating, templating
-from callwright.dataset.counts import in_a_line
+from callwright.counts import in_a_line
 
 if TYPE_CHECKING:
     from callwright.reporting.stats import Spread, StatsResult, TokenCounts

@@ -11,12 +11,12 @@ import numpy as np
 from msgspec import Struct, msgpack
 
 from callwright import progress
+from callwright.counts import counted
 from callwright.curate.allotment import NOVEL, SPLITS, TEST, VAL, allot
 from callwright.curate.dividing import Plan, divide
 from callwright.curate.grouping import GroupKeys, group_keys, merge_groups, stock_runs
 from callwright.curate.linking import Indexes, Keys
 from callwright.curate.novelty import HeldOut, Needs, choose_held_out, identity
-from callwright.dataset.counts import counted
 from callwright.dataset.needs import needed_tools
 from callwright.dataset.parts import Part
 from callwright.engine import Engine

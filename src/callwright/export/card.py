@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping
 
 import yaml
 
+from callwright.counts import in_a_line
 from callwright.dataset.benchmarks import BFCL
-from callwright.dataset.counts import in_a_line
 from callwright.export.markdown import NON_COMMERCIAL, table, text
 from callwright.export.parquet import JSON_COLUMNS
 from callwright.export.rebuilding import RECIPE, SUMS, Build

@@ -8,7 +8,7 @@ from importlib.metadata import version
 
 import msgspec
 
-from callwright.dataset.counts import commonest_first
+from callwright.counts import commonest_first
 from callwright.dataset.parts import Part, count_rejects
 from callwright.dataset.sources import Source
 from callwright.derive.table import KINDS

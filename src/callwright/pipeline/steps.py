@@ -13,13 +13,13 @@ import msgspec
 
 from callwright import progress
 from callwright.auditing.screen import screen
+from callwright.counts import in_a_line
 from callwright.curate import exclusion
 from callwright.curate.copies import drop_copies
 from callwright.curate.overlap import drop_contaminated
 from callwright.curate.removal import count_kinds
 from callwright.curate.sameness import frame_keys
 from callwright.curate.splitting import SPLITS, split_parts
-from callwright.dataset.counts import in_a_line
 from callwright.dataset.parts import Part, count_rejects, stage
 from callwright.errors import CallwrightError, InputWarning
 from callwright.files.output import append_files

@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 
 from callwright import progress
-from callwright.dataset.counts import commonest_first
+from callwright.counts import commonest_first
 from callwright.dataset.parts import Part, count_rejects, no_keys, stage
 from callwright.dataset.rejects import rejects_path
 from callwright.dataset.sources import Source, find_sources, input_paths

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Sequence
 
-from callwright.dataset.counts import in_a_line
+from callwright.counts import in_a_line
 from callwright.export.markdown import table, text
 from callwright.record import Json
 

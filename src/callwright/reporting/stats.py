@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from callwright import progress
-from callwright.dataset.counts import commonest_first
+from callwright.counts import commonest_first
 from callwright.dataset.ids import id_hash
 from callwright.dataset.reading import read_shard
 from callwright.dataset.rejects import Reject

@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 
 from callwright.catalog import tool_to_dict
-from callwright.dataset.counts import counted
+from callwright.counts import counted
 from callwright.dataset.rejects import Reject
 from callwright.errors import CallwrightError, InputWarning
 from callwright.files.output import pretty_json, whole_file

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import yaml
 
-from callwright.dataset.counts import in_a_line
+from callwright.counts import in_a_line
 from callwright.export.markdown import NON_COMMERCIAL, table, text
 from callwright.training.summary import Rows, TrainResult
 

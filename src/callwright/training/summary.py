@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from callwright.dataset.counts import commonest_first
+from callwright.counts import commonest_first
 from callwright.record import Json
 from callwright.training.curve import Point
 from callwright.training.examples import Examples

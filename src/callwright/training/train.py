@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from callwright.dataset.counts import commonest_first, in_a_line
+from callwright.counts import commonest_first, in_a_line
 from callwright.dataset.sources import input_paths
 from callwright.engine import Engine
 from callwright.errors import CallwrightError, require

@@ -14,11 +14,11 @@ import numpy as np
 
 from callwright import progress
 from callwright.auditing.screen import screen
+from callwright.counts import in_a_line
 from callwright.curate import fingerprints
 from callwright.curate.fingerprints import LIST_FILE, ROWS_FILE, BenchList, ListedRow
 from callwright.curate.novelty import HeldOut
 from callwright.curate.removal import Removal, without
-from callwright.dataset.counts import in_a_line
 from callwright.dataset.parts import Part, count_rejects, stage
 from callwright.dataset.rejects import Entry, Reject
 from callwright.dataset.sources import find_sources, input_paths

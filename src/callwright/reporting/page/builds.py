@@ -6,9 +6,9 @@ from pathlib import Path, PureWindowsPath
 
 import msgspec
 
+from callwright.counts import counted
 from callwright.curate.shortcuts import ShortcutReport
 from callwright.curate.splitting import SPLITS
-from callwright.dataset.counts import counted
 from callwright.engine import Engine
 from callwright.errors import CallwrightError
 from callwright.record import Json

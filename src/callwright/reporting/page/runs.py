@@ -7,7 +7,7 @@ from pathlib import PureWindowsPath
 
 import msgspec
 
-from callwright.dataset.counts import counted
+from callwright.counts import counted
 from callwright.evaluation.compare import compare
 from callwright.evaluation.grading import accuracy_of
 from callwright.evaluation.statistics import Rate

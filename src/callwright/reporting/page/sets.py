@@ -12,9 +12,9 @@ from callwright.auditing.findings import Finding, Severity
 from callwright.auditing.rules import RULES
 from callwright.auditing.rules.sets import shortcut
 from callwright.auditing.whole_set import split_of
+from callwright.counts import counted, in_a_line
 from callwright.curate import shortcuts
 from callwright.curate.splitting import SPLITS
-from callwright.dataset.counts import counted, in_a_line
 from callwright.dataset.parts import Part, count_rejects, no_keys, stage
 from callwright.dataset.sources import Source
 from callwright.engine import Engine
