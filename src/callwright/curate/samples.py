@@ -80,8 +80,8 @@ def worth_sampling(marked: Keys) -> Indexes:
     def lowest(rows: Indexes, most: int) -> Indexes:
         rows = rows[np.argsort(groups[rows], kind="stable")]
         rows = rows[np.arange(len(rows)) - np.searchsorted(groups[rows], groups[rows]) < _PER_GROUP]
-        last = groups[rows[:most]].max(initial=0)
-        return rows[: int(np.searchsorted(groups[rows], last, "right"))]
+        chosen: Indexes = rows[groups[rows] <= groups[rows[:most]].max(initial=0)]
+        return chosen
 
     def lowest_of_each(rows: Indexes, keys: Keys, most: int) -> list[Indexes]:
         return [lowest(rows[keys[rows] == key], most) for key in np.unique(keys[rows])]
