@@ -19,6 +19,10 @@ from callwright.plugins import rule
 
 ROOT = os.path.dirname(os.path.abspath(__file__))
 
+# A shell's background job ignores Ctrl-C, and the commands under test would inherit that.
+if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+
 
 @rule("TRAP001", severity="info")
 def nothing(record):
