@@ -12,16 +12,16 @@ import pytest
 from doc_commands import SAMPLE
 from support import write_jsonl
 
+# A shell's background job ignores Ctrl-C, and the commands under test would inherit that.
+if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+
 # In workers, it counts the files opened under the test's folder, and sleeps at the armed count.
 TRAP = """
 import os, sys, time
 from callwright.plugins import rule
 
 ROOT = os.path.dirname(os.path.abspath(__file__))
-
-# A shell's background job ignores Ctrl-C, and the commands under test would inherit that.
-if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
-    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @rule("TRAP001", severity="info")
