@@ -31,8 +31,9 @@ def card(result: TrainResult, name: str) -> str:
     sections = [
         f"---\n{yaml.safe_dump(header, sort_keys=False)}---",
         f"# {text(name)}",
-        f"{text(base)}, tuned for tool calling by Callwright. {settings['method'].upper()} trained "
-        f"{how} for {result.steps:,} steps. The base model's licence applies.",
+        f"Callwright tuned the model {text(base)} for tool calling. {settings['method'].upper()} "
+        f"trained {how} for {result.steps:,} steps. The base model's licence applies. Any earlier "
+        "tuning is on that model's card, and not on this one.",
         "## Use",
         *_use(result),
         "## Data",

@@ -76,6 +76,9 @@ def train(
         raise CallwrightError(f"{model} is an adapter. Name the folder of the merged model.")
     sources, val_sources = choose_sources(inputs, val_set, method, format, tools)
     guard_inputs(output, [*input_paths([*sources, *val_sources]), Path(model)])
+    quiet_hub()
+    for package in _PACKAGES:
+        require(package, "train", "Training")
     setup = prepare(
         model,
         chat_template=chat_template,
@@ -109,9 +112,6 @@ def train(
         now = datetime.fromisoformat(chosen["date"])
         setup = replace(setup, template=replace(setup.template, now=now))
     folder.check(chosen)
-    quiet_hub()
-    for package in _PACKAGES:
-        require(package, "train", "Training")
     with Engine(workers) as engine, scratch() as work:
         examples = load_examples(sources, setup, method, engine, work / "train")
         held_out = load_examples(val_sources, setup, method, engine, work / "val")
