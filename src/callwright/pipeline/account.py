@@ -8,7 +8,7 @@ from importlib.metadata import version
 
 import msgspec
 
-from callwright.counts import commonest_first
+from callwright.counts import commonest_first, in_a_line
 from callwright.dataset.parts import Part, count_rejects
 from callwright.dataset.sources import Source
 from callwright.derive.table import KINDS
@@ -120,8 +120,8 @@ def shortfalls(kinds: Json) -> list[str]:
     notes = []
     for kind, row in kinds.items():
         if row["rows"] < _FAR_BELOW * row.get("wanted", 0):
-            causes = [f"{reason} {n:,}" for reason, n in list(row["not_made"].items())[:3]]
-            why = f"Not made: {', '.join(causes)}." if causes else "No source row can give one."
+            causes = in_a_line(commonest_first(row["not_made"], 3))
+            why = f"Not made: {causes}." if causes else "No source row can give one."
             notes.append(f"{kind} has {row['rows']:,} of the {row['wanted']:,} rows wanted. {why}")
     return notes
 

@@ -70,7 +70,6 @@ def build(
         ):
             pool.journal = journal
             stats = run_steps(Job(plan, pool, workspace), folder)
-            pool.journal = None
             notes = (w.message for w in (*early, *late) if issubclass(w.category, InputWarning))
             stats["warnings"] = list(dict.fromkeys(map(str, notes)))
             (folder / "stats.json").write_bytes(pretty_json(stats))

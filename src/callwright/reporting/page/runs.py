@@ -7,7 +7,7 @@ from pathlib import PureWindowsPath
 
 import msgspec
 
-from callwright.counts import counted
+from callwright.counts import counted, in_a_line
 from callwright.evaluation.compare import compare
 from callwright.evaluation.grading import accuracy_of
 from callwright.evaluation.statistics import Rate
@@ -74,7 +74,7 @@ def _warnings(run: Graded) -> Iterator[str]:
             f"and so in no rate. The first: {run.strays[0].reason}"
         )
     if apart := Counter(grade.status for grade in run.grades if grade.status != "graded"):
-        listed = ", ".join(f"{status} {count:,}" for status, count in apart.most_common())
+        listed = in_a_line(dict(apart.most_common()))
         rest = accuracy_of(grade for grade in run.grades if grade.status == "graded")
         yield f"{run.name}: replies that could not be graded count as not correct ({listed})." + (
             f" On the others, accuracy is {rest.value:.1%}." if rest.n else ""
