@@ -10,7 +10,7 @@ from callwright.auditing.rules.privacy import tool_text
 from callwright.auditing.sensitive import redacted
 from callwright.dataset.rejects import Entry
 from callwright.errors import CallwrightError
-from callwright.record import Record, Tool, replace
+from callwright.record import Record, Tool, opened, replace
 from callwright.record.memo import Memo
 
 Hit = tuple[Rule, str, str]
@@ -99,6 +99,7 @@ def finding(entry: Entry, hit: Hit) -> Finding:
 
 
 def _tool_hits(rules: Iterable[Rule], tool: Tool, index: int) -> list[Hit]:
+    tool = opened(tool)
     hits = [
         (rule, f"tools[{index}].{path}" if path else f"tools[{index}]", message)
         for rule in rules
@@ -118,6 +119,6 @@ def _apply(rule: Rule, row: Row) -> Record | None:
     if rule.on != "tool":
         mended: Record | None = rule.fix(row)
         return mended
-    before = row.record.tools
+    before = tuple(map(opened, row.record.tools))
     after = tuple((any(rule.check(tool)) and rule.fix(tool)) or tool for tool in before)
     return None if after == before else replace(row.record, tools=after)

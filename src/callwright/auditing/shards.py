@@ -50,7 +50,7 @@ class Report:
 
 
 def audit_shard(plan: Plan, shard: Shard) -> Report:
-    return _audit(plan, shard.index, shard.source.label, read_shard(shard))
+    return _audit(plan, shard.index, shard.source.label, read_shard(shard, sealed=True))
 
 
 def fix_part(plan: Plan, task: tuple[int, Part]) -> Report:

@@ -82,7 +82,7 @@ def sift_copies(
 
 
 def _keys_of(part: Part) -> NDArray[np.uint64]:
-    return frame_keys(part.records())
+    return frame_keys(part.records(sealed=True))
 
 
 def _suspects(

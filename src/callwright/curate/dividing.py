@@ -10,7 +10,7 @@ from callwright.curate.allotment import NOVEL, SPLITS, TRAIN, VAL
 from callwright.curate.linking import Indexes
 from callwright.curate.novelty import HeldOut
 from callwright.dataset.parts import Part, write_lines
-from callwright.record import Record, decode, encode, replace
+from callwright.record import Record, decode_sealed, encode, replace
 
 STRIP_STEP = "strip_held_out_tools"
 
@@ -62,11 +62,13 @@ def divide(folder: Path, held_out: HeldOut, task: tuple[int, list[Plan]]) -> Div
 def _mended(plan: Plan, held_out: HeldOut, done: Divided) -> list[bytes]:
     lines, offered = plan.part.encoded(), np.load(plan.offered)
     for row in np.flatnonzero(plan.splits == NOVEL).tolist():
-        done.unseen.update(call.name for m in decode(lines[row]).messages for call in m.tool_calls)
+        done.unseen.update(
+            call.name for m in decode_sealed(lines[row]).messages for call in m.tool_calls
+        )
     holders = {row for row, *keys in offered.tolist() if not held_out.keys.isdisjoint(keys)}
     to_strip = {row for row in holders if plan.splits[row] in (TRAIN, VAL)}
     for row in sorted(to_strip | plan.regrouped.keys()):
-        record = decode(lines[row])
+        record = decode_sealed(lines[row])
         changed = _stripped(record, held_out) if row in to_strip else record
         if lost := len(record.tools) - len(changed.tools):
             done.stripped.append(lost)

@@ -126,7 +126,7 @@ def split_parts(
 
 def _keys_of(folder: Path, seed: int, stock: Keys, task: tuple[int, Part]) -> _Keys:
     number, part = task
-    records, path = part.records(), folder / f"offered-{number:06}.npy"
+    records, path = part.records(sealed=True), folder / f"offered-{number:06}.npy"
     offered = [(row, *identity(t)) for row, record in enumerate(records) for t in record.tools]
     np.save(path, np.array(offered, np.uint64).reshape(-1, 3))
     needs = [

@@ -23,7 +23,7 @@ from callwright.dataset.rejects import Entry, Reject
 from callwright.dataset.repeats import locate, repeats
 from callwright.dataset.sources import Shard, Source, shards
 from callwright.engine import Engine
-from callwright.record import Record, decode, encode
+from callwright.record import Record, decode, decode_sealed, encode
 
 K = TypeVar("K")
 
@@ -84,8 +84,8 @@ class Part:
                 lines.append(raw.read(offsets[row + 1] - offsets[row]))
         return lines
 
-    def records(self) -> list[Record]:
-        return list(map(decode, self.encoded()))
+    def records(self, *, sealed: bool = False) -> list[Record]:
+        return list(map(decode_sealed if sealed else decode, self.encoded()))
 
     def entries(self) -> list[Entry]:
         pairs = zip(self.records(), self.lines.tolist(), strict=True)
@@ -158,7 +158,8 @@ def stage(
 ) -> Staged[K]:
     """Read the sources into parts under ``folder``, with unique ids.
 
-    ``screen`` and then ``keys`` run in the same pass, before repeated ids are renamed.
+    ``screen`` and then ``keys`` run in the same pass, on sealed tools, before repeated ids are
+    renamed.
     """
     staged: Staged[K] = Staged([], [])
     rows = 0
@@ -183,7 +184,8 @@ def count_rejects(parts: Iterable[Counted]) -> dict[str, int]:
 def _stage(
     folder: Path, keys: Callable[[Sequence[Record]], K], screen: Screen | None, shard: Shard
 ) -> tuple[Part, K]:
-    items = [screen(i) if screen and isinstance(i, Entry) else i for i in read_shard(shard)]
+    read = read_shard(shard, sealed=True)
+    items = [screen(item) if screen and isinstance(item, Entry) else item for item in read]
     part = write_part(folder / f"read-{shard.index:06}.jsonl", shard.source.label, items)
     return part, keys([item.record for item in items if isinstance(item, Entry)])
 

@@ -20,7 +20,7 @@ from callwright.formats.quick import nests_too_deep, read_quickly
 from callwright.formats.table import BY_COLUMN, by_name, detect, is_by_column, why_unknown
 from callwright.formats.turns import with_call_ids
 from callwright.formats.values import first_of
-from callwright.record import Json, Message, Record, digest, replace
+from callwright.record import Json, Message, Record, digest, replace, with_open_tools
 
 
 def read(
@@ -52,15 +52,16 @@ def read_sources(sources: Sequence[Source]) -> Iterator[Entry | Reject]:
             yield item._replace(record=ids.claim(item.record)) if isinstance(item, Entry) else item
 
 
-def read_shard(shard: Shard) -> Iterator[Entry | Reject]:
-    """Every row of one shard. Ids may still repeat."""
+def read_shard(shard: Shard, *, sealed: bool = False) -> Iterator[Entry | Reject]:
+    """Every row of one shard. Ids may still repeat. With ``sealed``, tools may be ``Sealed``."""
     source = shard.source
     tools = load_tools(source.tools) if source.tools else ()
     may_hurry = source.format is None
     for raw in shard.chunk:
         context = Context(source.path, tools)
         if may_hurry and raw.fault is None and (found := read_quickly(raw.data, context)):
-            yield Entry(_complete(*found, source, raw.line, context), source.label, raw.line)
+            record = _complete(*found, source, raw.line, context)
+            yield Entry(record if sealed else with_open_tools(record), source.label, raw.line)
             continue
         for result in _read_row(raw, source, context):
             if isinstance(result, Record):

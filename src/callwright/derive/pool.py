@@ -13,7 +13,7 @@ from callwright.derive.catalogue import Catalogue
 from callwright.derive.english import name_words
 from callwright.derive.positive import Positive, positive_of
 from callwright.errors import RowError
-from callwright.record import Message, Record, Tool, decode
+from callwright.record import Message, Record, Tool, decode_sealed
 
 POOL_ROWS = 4000
 _CATALOGUE_TOOLS = 3000
@@ -81,7 +81,7 @@ class Pool:
 def load_pool(path: Path) -> Pool:
     """The pool in a record file, built once in each worker."""
     with path.open("rb") as file:
-        return Pool([decode(line) for line in file])
+        return Pool([decode_sealed(line) for line in file])
 
 
 def _single_calls(records: Sequence[Record]) -> list[Positive]:

@@ -10,7 +10,7 @@ import msgspec
 
 from callwright.derive.english import is_english
 from callwright.errors import RowError
-from callwright.record import Call, Json, Message, Record, Tool, replace
+from callwright.record import Call, Json, Message, Record, Tool, opened, replace
 from callwright.schema.references import references_in
 
 T = TypeVar("T")
@@ -145,7 +145,7 @@ def _read(record: Record) -> Positive | tuple[str, str]:
         return "own_rules", "the row has its own way to decline or to ask"
     if any(m.reveals for m in messages) or any(map(_is_chained, calls)):
         return "not_independent", "the calls or the tools depend on one another"
-    needed = tuple([tool for tool in record.tools if tool.name in called])
+    needed = tuple([opened(tool) for tool in record.tools if tool.name in called])
     return Positive(record, before, request, calls, needed)
 
 

@@ -14,7 +14,7 @@ from callwright.files.limits import DEEPEST_VALUE
 from callwright.formats.base import Context
 from callwright.formats.markup import lift
 from callwright.formats.values import maybe_json
-from callwright.record import VERSION_KEY, Call, Message, Record, Role, decode, nesting
+from callwright.record import VERSION_KEY, Call, Message, Record, Role, decode_sealed, nesting
 from callwright.schema.tools import wrapped_tools
 
 _RECORD_OPENS = f'{{"{VERSION_KEY}":'.encode()
@@ -53,10 +53,10 @@ _decode_chat = msgspec.json.Decoder(_Chat).decode
 
 
 def read_quickly(data: bytes, context: Context) -> tuple[Record, str] | None:
-    """The row's record and the name of its format, if the row is plain enough."""
+    """The row's record, with sealed tools, and the name of its format, if it is plain enough."""
     try:
         if data.startswith(_RECORD_OPENS):
-            record = decode(data)
+            record = decode_sealed(data)
             return None if nests_too_deep(record) else (record, "records")
         chat = _chat(_decode_chat(data), context)
     except (ValueError, RowError, RecursionError):

@@ -76,4 +76,4 @@ def _first_holders(keys: list[Keys]) -> Indexes:
 
 
 def _prompts(part: Part) -> Keys:
-    return echo_keys(part.records())[:, 1]
+    return echo_keys(part.records(sealed=True))[:, 1]

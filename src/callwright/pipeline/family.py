@@ -12,7 +12,7 @@ from callwright.curate.glance import glance
 from callwright.curate.linking import Indexes
 from callwright.dataset.ids import id_hash
 from callwright.dataset.parts import Part
-from callwright.record import Record, decode
+from callwright.record import Record, decode_sealed
 from callwright.seeding import lottery
 
 
@@ -46,7 +46,7 @@ class Rows(Mapping[str, Record]):
 
     def at(self, index: int) -> Record:
         if (record := self._decoded[index]) is None:
-            record = self._decoded[index] = decode(self._line(index))
+            record = self._decoded[index] = decode_sealed(self._line(index))
         return record
 
     def _line(self, index: int) -> bytes:

@@ -23,7 +23,7 @@ from callwright.errors import CallwrightError, RowError
 from callwright.files.chunks import Chunk
 from callwright.pipeline.job import Job
 from callwright.plugins.loading import in_use
-from callwright.record import decode
+from callwright.record import decode_sealed
 from callwright.seeding import lottery
 
 
@@ -99,14 +99,14 @@ def _shortcuts(job: Job, tasks: list[Shard], marked: list[Keys]) -> shortcuts.Sh
 
 
 def _sample(task: tuple[Chunk, NDArray[np.bool_]]) -> list[shortcuts.Sample | None]:
-    return [shortcuts.sample(decode(raw.data)) for raw in compress(*task)]
+    return [shortcuts.sample(decode_sealed(raw.data)) for raw in compress(*task)]
 
 
 def _read_back(held_out: HeldOut, shard: Shard) -> tuple[str, Contents, Keys]:
     split, records = shard.source.name, []
     for raw in shard.chunk:
         try:
-            record = decode(raw.data)
+            record = decode_sealed(raw.data)
         except RowError as error:
             raise _broken(f"{split}.jsonl:{raw.line}: {error.message}") from error
         for finding in errors_in(record):

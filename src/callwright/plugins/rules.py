@@ -7,7 +7,7 @@ from callwright.auditing import rules
 from callwright.auditing.rule import Rule
 from callwright.export.exact import well_formed
 from callwright.plugins.calling import Hook
-from callwright.record import Record, Tool, replace
+from callwright.record import Record, Tool, replace, with_open_tools
 
 
 def install(hooks: Iterable[Hook]) -> None:
@@ -20,10 +20,10 @@ def _rule(hook: Hook) -> Rule:
     on_tools = extension.options["on"] == "tool"
 
     def check(given: Any) -> list[tuple[str, str]]:
-        return _hits(hook, given if on_tools else given.record)
+        return _hits(hook, given if on_tools else with_open_tools(given.record))
 
     def fix(given: Any) -> Record | Tool | None:
-        before = given if on_tools else given.record
+        before = given if on_tools else with_open_tools(given.record)
         with hook.or_stop(before):
             after = _mended(before, mend(before))
         # A fix that mends nothing would be tried for ever.

@@ -4,6 +4,7 @@ from callwright.record.codec import (
     FORMAT_VERSION,
     VERSION_KEY,
     decode,
+    decode_sealed,
     encode,
     from_dict,
     message_to_dict,
@@ -32,6 +33,7 @@ from callwright.record.model import (
     nesting,
     replace,
 )
+from callwright.record.sealed import opened, with_open_tools
 
 __all__ = [
     "DECISIONS",
@@ -55,11 +57,14 @@ __all__ = [
     "as_context",
     "canonical",
     "decode",
+    "decode_sealed",
     "digest",
     "encode",
     "from_dict",
     "message_to_dict",
     "nesting",
+    "opened",
     "replace",
     "to_dict",
+    "with_open_tools",
 ]

@@ -21,6 +21,7 @@ from callwright.record.model import (
     ToolStyle,
     replace,
 )
+from callwright.record.sealed import opened, with_open_tools
 from callwright.record.tool_cache import stored_tools
 
 VERSION_KEY = "callwright"
@@ -187,6 +188,11 @@ _decode_line = msgspec.json.Decoder(_Line).decode
 
 def decode(data: bytes) -> Record:
     """The record on one line. Raises ``RowError`` if the line is not one."""
+    return with_open_tools(decode_sealed(data))
+
+
+def decode_sealed(data: bytes) -> Record:
+    """The same with ``Sealed`` tools, for a pass that looks inside few of them."""
     try:
         line = _decode_line(data)
         tools = stored_tools(line.tools)
@@ -196,7 +202,7 @@ def decode(data: bytes) -> Record:
         if not 0 <= details.index < len(tools):
             raise RowError("bad_record", f"there is no tool {details.index}", "tool_details")
         tools[details.index] = replace(
-            tools[details.index], output_schema=details.output_schema, extras=details.extras
+            opened(tools[details.index]), output_schema=details.output_schema, extras=details.extras
         )
     mistake = line.mistake
     return Record(

@@ -9,7 +9,8 @@ import msgspec
 from callwright.errors import RowError
 from callwright.record import Json, Tool, nesting
 from callwright.record.memo import Memo
-from callwright.record.tool_cache import TOOL_BYTES, reading_cache, text_key
+from callwright.record.sealed import TOOL_BYTES, text_key
+from callwright.record.tool_cache import ToolCache
 from callwright.schema.padding import unpad_schema
 from callwright.schema.spelling import is_schema, standard_parameters, standard_schema
 
@@ -83,7 +84,7 @@ def _wrapped_tool(text: msgspec.Raw) -> Tool:
     raise RowError("bad_tools", "not a plain tool in OpenAI's wrapping")
 
 
-wrapped_tools = reading_cache(_wrapped_tool)
+wrapped_tools = ToolCache(_wrapped_tool)
 """Tools that are still JSON. Raises ``RowError`` for any wrapping but OpenAI's, or for padding."""
 
 

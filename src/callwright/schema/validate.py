@@ -1,9 +1,10 @@
 """The one idea of a valid call, shared by the audit, the builder and the scorer."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
+from sys import intern
 from typing import Any, Literal
 
 import jsonschema_rs
@@ -22,10 +23,16 @@ on the work was hit."""
 
 BACKTRACK_LIMIT = 10_000
 MOST_PROBLEMS = 100
-_VALIDATOR_BYTES = share(400 << 20)
-_SEPARABLE_TOOLS = 1_000_000
-_SEPARABLE_KEYS = frozenset({"type", "properties", "required", "description", "title"})
-_NOTES = ("description", "default", "title")
+_VALIDATOR_BYTES = share(100 << 20)
+_SEPARATE_TOOLS = share(400_000)  # about 500 bytes each
+_SEPARATE_KEYS: dict[str, type] = {
+    "type": str,
+    "properties": dict,
+    "required": list,
+    "description": str,
+    "title": str,
+    "additionalProperties": bool,
+}
 _SHOWN_CHARS = 80
 _INVALID = "the schema is invalid: "
 _KINDS: dict[str, ProblemKind] = {"type": "type", "enum": "enum", "const": "enum"}
@@ -58,10 +65,30 @@ class _Compiled(msgspec.Struct, frozen=True):
     """Why there is no validator."""
 
 
+class _Separate(msgspec.Struct, frozen=True, gc=False):
+    """A valid schema that judges each argument apart from the others, as nearly all do.
+
+    Less their notes, the parameters of any number of tools have few distinct schemas. Such a tool
+    is compiled as a whole only to explain a faulty call.
+    """
+
+    tests: dict[str, Callable[[Any], bool]]
+    required: tuple[str, ...]
+
+    def accepts(self, arguments: Json) -> bool:
+        tests = self.tests
+        try:
+            for name, value in arguments.items():
+                if not tests[name](value):
+                    return False
+        except (KeyError, ValueError, RecursionError):
+            return False
+        return all(map(arguments.__contains__, self.required))
+
+
 _compiled = Memo[int, _Compiled](_VALIDATOR_BYTES)
-_separable = Memo[int, None](_SEPARABLE_TOOLS)
-"""Tools whose schema is valid, and judges each argument apart from the others."""
-_of_parameters = Memo[bytes, _Compiled](_VALIDATOR_BYTES // 8)
+_separate = Memo[int, _Separate | Literal[False]](_SEPARATE_TOOLS)
+_tests = Memo[bytes, Callable[[Any], bool] | Literal[False]](_VALIDATOR_BYTES)
 
 
 def schema_problem(tool: Tool) -> str | None:
@@ -88,10 +115,9 @@ def check_call(tool: Tool, arguments: Json | str) -> list[Problem]:
     if isinstance(arguments, str):
         message = f"the arguments are not a JSON object: {shown(arguments)}"
         return [Problem("unparsable", (), message)]
-    compiled = _compiled.get(tool.digest)
-    if compiled is None and tool.digest in _separable and _fit_one_by_one(tool, arguments):
+    if (separate := _separate.get(tool.digest) or _separated(tool)) and separate.accepts(arguments):
         return []
-    problems = _problems(compiled or _validator(tool), arguments)
+    problems = _problems(_validator(tool), arguments)
     if not arguments.keys() <= tool.properties.keys() and not _takes_others(tool):
         reported = {problem.steps for problem in problems if problem.kind == "undeclared"}
         problems += [
@@ -121,37 +147,48 @@ def _takes_others(tool: Tool) -> bool:
 
 
 def _obstacle(tool: Tool) -> Problem | None:
-    return None if tool.digest in _separable else _validator(tool).obstacle
+    return None if _separated(tool) else _validator(tool).obstacle
 
 
 def _validator(tool: Tool) -> _Compiled:
     if (compiled := _compiled.get(tool.digest)) is None:
         text = _encode(schema := tool.parameters)
         compiled = _compiled.keep(tool.digest, _compile(schema, text), _size(text))
-        is_plain = schema.keys() <= _SEPARABLE_KEYS and schema.get("type") == "object"
-        is_new = tool.digest not in _separable
-        if is_plain and is_new and not compiled.obstacle and b'"$' not in text:
-            _separable.keep(tool.digest, None)
     return compiled
 
 
-def _fit_one_by_one(tool: Tool, arguments: Json) -> bool:
-    """Spares compiling a tool again once there are more tools than room for their validators.
+def _separated(tool: Tool) -> _Separate | Literal[False]:
+    if (known := _separate.get(tool.digest)) is None:
+        known = _separate.keep(tool.digest, _separately(tool.parameters))
+    return known
 
-    Less their notes, the parameters of any number of tools have only a few distinct schemas.
-    """
-    declared = tool.parameters.get("properties", {})
-    for name, value in arguments.items():
-        if not isinstance(spec := declared.get(name), dict):
+
+def _separately(schema: Json) -> _Separate | Literal[False]:
+    for key, value in schema.items():
+        if type(value) is not _SEPARATE_KEYS.get(key):
             return False
-        bare = spec.copy()
-        for note in _NOTES:
-            bare.pop(note, None)
-        if (compiled := _of_parameters.get(text := _encode(bare))) is None:
-            compiled = _of_parameters.keep(text, _compile(bare, text), _size(text))
-        if _problems(compiled, value):
+    if schema.get("type") != "object":
+        return False
+    tests = {}
+    for name, spec in schema.get("properties", {}).items():
+        if type(name) is not str or type(spec) is not dict or not (test := _test_of(spec)):
             return False
-    return all(map(arguments.__contains__, tool.parameters.get("required", ())))
+        tests[intern(name)] = test
+    listed = schema.get("required", ())
+    required = {intern(name) for name in listed if type(name) is str}
+    return len(required) == len(listed) and _Separate(tests, tuple(required))
+
+
+def _test_of(spec: Json) -> Callable[[Any], bool] | Literal[False]:
+    """False if the parameter's schema is invalid, or may depend on the rest of the tool's."""
+    bare = spec.copy()
+    bare.pop("default", None)
+    if type(bare.pop("description", "")) is not str or type(bare.pop("title", "")) is not str:
+        return False
+    if (test := _tests.get(text := _encode(bare))) is None:
+        validator = b'"$' not in text and _compile(bare, text).validator
+        test = _tests.keep(text, validator.is_valid if validator else False, _size(text))
+    return test
 
 
 def _size(schema: bytes) -> int:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from callwright.record import Json, Tool
+from callwright.record.sealed import Sealed
 from callwright.syntax import bare, dialogue
 from callwright.syntax.literals import BrokenError, skip_space
 from callwright.syntax.marked import FAMILIES, SECTIONS
@@ -178,7 +179,7 @@ _READERS: dict[str, Callable[[Scan, str, int, bool], int | None]] = {
 
 
 def _signature(tool: Tool | Mapping[str, Any]) -> tuple[str, Json]:
-    if isinstance(tool, Tool):
+    if isinstance(tool, Tool | Sealed):
         return tool.name, tool.parameters
     spec = tool["function"] if isinstance(tool.get("function"), Mapping) else tool
     schemas = (spec.get(key) for key in ("parameters", "input_schema", "inputSchema"))

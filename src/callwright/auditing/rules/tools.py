@@ -6,7 +6,7 @@ from typing import Any
 
 from callwright.auditing.row import Row, is_built_in
 from callwright.auditing.rule import Hits, rule
-from callwright.record import Json, Record, Tool, canonical, replace
+from callwright.record import Json, Record, Tool, canonical, opened, replace
 from callwright.schema import schema_problem
 from callwright.schema.expansion import subschemas
 from callwright.schema.references import Steps
@@ -138,7 +138,7 @@ def enum_against_type(tool: Tool) -> Hits:
 def _drop_copies(row: Row) -> Record | None:
     """Drops a second copy of the very same tool."""
     tools = row.record.tools
-    kept = tuple({canonical(tool): tool for tool in tools}.values())
+    kept = tuple({canonical(opened(tool)): tool for tool in tools}.values())
     return replace(row.record, tools=kept) if len(kept) < len(tools) else None
 
 

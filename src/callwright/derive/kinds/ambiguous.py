@@ -137,11 +137,11 @@ def _two_tools(positive: Positive, tool: Tool, accounts: Accounts, draw: Draw) -
         for tag, side in sides
     ]
     # A distractor makes room, so that the row offers as many tools as its parent.
-    dropped = positive.distractors[-1:]
+    dropped = [spare.name for spare in positive.distractors[-1:]]
     tools = tuple(
         offered
         for old in positive.tools
-        if old not in dropped
+        if old.name not in dropped
         for offered in (pair if old.name == tool.name else [old])
     )
     asked = Message("user", perhaps_hedged(positive.request, draw, has_companion=True))

@@ -1,0 +1,94 @@
+"""A tool that stays as its JSON until something looks inside it."""
+
+from typing import Literal
+
+import msgspec
+from msgspec import Raw, Struct
+from xxhash import xxh3_128_digest as text_key
+
+from callwright.record.memo import Memo, share
+from callwright.record.model import Json, Record, Tool, replace
+
+__all__ = ["TOOL_BYTES", "Sealed", "as_written", "opened", "text_key", "with_open_tools"]
+
+TOOL_BYTES = share(32 << 20)
+"""How much JSON a cache of whole tools stands for. The tools take about five times as much."""
+
+
+class _Function(Struct, forbid_unknown_fields=True, gc=False):
+    name: str
+    description: str = ""
+    parameters: Json = {}
+
+
+class _Wrapped(Struct, forbid_unknown_fields=True, gc=False):
+    function: _Function
+    type: Literal["function"] = "function"
+
+
+_decode = msgspec.json.Decoder(_Wrapped).decode
+_opened = Memo[bytes, Tool](TOOL_BYTES)
+
+
+def as_written(text: Raw) -> Tool:
+    """The tool in a record's line. Raises ``msgspec.DecodeError``."""
+    function = _decode(text).function
+    return Tool(function.name, function.description, function.parameters)
+
+
+class Sealed(Struct, gc=False, eq=False):
+    """Reads like a ``Tool``, and stands in for one inside the passes over a whole set.
+
+    Most tools of a row are only named, hashed and copied. Use ``opened`` before ``replace``, and
+    before a tool reaches code that is not ours.
+    """
+
+    json: Raw
+    name: str
+    digest: int
+    depth: int
+    output_schema: Json | None
+    extras: Json
+    whole: Tool | None = None
+
+    def open(self) -> Tool:
+        if self.whole is None:
+            self.whole = self._decoded()
+        return self.whole
+
+    def _decoded(self) -> Tool:
+        if (tool := _opened.get(key := text_key(self.json))) is None:
+            tool = _opened.keep(key, as_written(self.json), len(self.json))
+            tool.__dict__.update(digest=self.digest, json=self.json.copy())
+        if self.output_schema is None and not self.extras:
+            return tool
+        detailed = replace(tool, output_schema=self.output_schema, extras=self.extras)
+        detailed.__dict__.update(digest=self.digest, json=tool.json)
+        return detailed
+
+    @property
+    def description(self) -> str:
+        return (self.whole or self.open()).description
+
+    @property
+    def parameters(self) -> Json:
+        return (self.whole or self.open()).parameters
+
+    @property
+    def properties(self) -> dict[str, Json]:
+        return (self.whole or self.open()).properties
+
+    @property
+    def required(self) -> tuple[str, ...]:
+        return (self.whole or self.open()).required
+
+    def __eq__(self, other: object) -> bool:
+        return self.open() == other
+
+
+def opened(tool: Tool | Sealed) -> Tool:
+    return tool.open() if isinstance(tool, Sealed) else tool
+
+
+def with_open_tools(record: Record) -> Record:
+    return replace(record, tools=tuple(map(opened, record.tools)))
