@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
-import jsonschema_rs
+from callwright.text.automaton import finder
 
 _SHOWN_CHARS = 4
 _UPPER_BOUND = re.compile(r",\d+\}")
@@ -30,11 +30,7 @@ class Detector(NamedTuple):
 
 
 class Scanner:
-    """Tries its detectors only on text that one of them matches.
-
-    ``re`` takes many times longer than the rest of the audit to find that a text holds nothing, so
-    that first look is left to the linear-time engine inside the schema validator.
-    """
+    """Tries its detectors only on text that one of them matches."""
 
     def __init__(self, *detectors: Detector) -> None:
         self.detectors = detectors
@@ -62,9 +58,7 @@ class Scanner:
 
 
 def _searcher(pattern: str) -> Callable[[str], bool]:
-    schema = {"pattern": _UPPER_BOUND.sub(",}", pattern)}  # which only makes the automaton larger
-    options = jsonschema_rs.RegexOptions()
-    return jsonschema_rs.Draft202012Validator(schema, pattern_options=options).is_valid
+    return finder(_UPPER_BOUND.sub(",}", pattern))  # which only makes the automaton larger
 
 
 def _runs_on(text: str, start: int, end: int, value: str) -> bool:

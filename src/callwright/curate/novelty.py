@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from callwright.curate.linking import Indexes, Keys, components, sharing
 from callwright.record import Tool, digest
 from callwright.record.memo import Memo, share
-from callwright.text import words
+from callwright.text import squeezed, words
 
 _PLACEHOLDER = re.compile(r"func\d+")
 _TELLING_WORDS = 6
@@ -62,7 +62,7 @@ def identity(tool: Tool) -> tuple[int, int]:
     """A hash of the tool's name, and one of its description and parameters, however spelled."""
     if known := _identities.get(tool.digest):
         return known
-    name, described = "".join(words(tool.name)) or tool.name, words(tool.description)
+    name, described = squeezed(tool.name) or tool.name, words(tool.description)
     # A full description identifies a tool even when its parameters have been renamed.
     named = len(described) < _TELLING_WORDS
     shape = sorted((key * named, str(spec.get("type"))) for key, spec in tool.properties.items())

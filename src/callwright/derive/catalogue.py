@@ -13,6 +13,7 @@ from callwright.record import Tool
 
 _WEIGHT = 10
 """Of a word with a meaning of its own. A function word weighs 1."""
+_COMMON = 0.04
 _JITTER = 0.15
 _PLACE_BITS = 16
 
@@ -31,8 +32,17 @@ class Catalogue:
             lengths.append(len(own))
         numbered = np.array(held, np.intp)
         holders = np.repeat(np.arange(len(tools), dtype=np.uint16), lengths)[np.argsort(numbered)]
-        ends = np.cumsum(np.bincount(numbered))
-        self._holders = dict(zip(numbers, map(bytes, np.split(holders, ends)), strict=False))
+        lists = zip(numbers, np.split(holders, np.cumsum(np.bincount(numbered))), strict=False)
+        # A common word has a row of weights, one for each tool. A rare one lists its holders.
+        self._rows: dict[str, bytes] = {}
+        self._holders: dict[str, bytes] = {}
+        for word, some in lists:
+            if word in FUNCTION_WORDS or len(some) > _COMMON * len(tools):
+                row = np.zeros(len(tools), np.uint8)
+                row[some] = 1 if word in FUNCTION_WORDS else _WEIGHT
+                self._rows[word] = row.tobytes()
+            else:
+                self._holders[word] = some.tobytes()
         brevity = np.minimum(1, np.median(lengths or 1) / np.maximum(lengths, 1)) ** 0.4
         # The low bits of a score hold the tool's place, so that no two tie.
         self._brevity = (brevity * 2**12).round().astype(np.int64) << _PLACE_BITS
@@ -44,10 +54,7 @@ class Catalogue:
         A long description shares words with everything, and one tool that kept turning up in
         refusals would itself be a give-away. So length is discounted, and near ties are shuffled.
         """
-        known = self._holders.keys() & asked
-        meaningful = self._counts(known - FUNCTION_WORDS)
-        shared = _WEIGHT * meaningful + self._counts(known & FUNCTION_WORDS)
-        losses = self._places - shared * self._brevity
+        losses = self._places - self._overlaps(asked) * self._brevity
         if len(losses) > most:
             losses.partition(most)
         best = np.sort(losses[:most])
@@ -55,10 +62,14 @@ class Catalogue:
         order = ((best >> _PLACE_BITS) * (1 - noise)).argsort(kind="stable")
         return map(self._tools.__getitem__, (best[order] % 2**_PLACE_BITS).tolist())
 
-    def _counts(self, known: set[str]) -> NDArray[np.intp]:
-        """How many of these words each tool has."""
-        holders = np.frombuffer(b"".join(map(self._holders.__getitem__, known)), np.uint16)
-        return np.bincount(holders, minlength=len(self._tools))
+    def _overlaps(self, asked: set[str]) -> NDArray[np.intp]:
+        """Each tool's ``overlap``."""
+        rows, size = list(filter(None, map(self._rows.get, asked))), len(self._tools)
+        common = np.frombuffer(b"".join(rows), np.uint8).reshape(len(rows), size)
+        holders = np.frombuffer(b"".join(filter(None, map(self._holders.get, asked))), np.uint16)
+        shared = np.bincount(holders, minlength=size) * _WEIGHT
+        shared += np.add.reduce(common, dtype=np.uint16)
+        return shared
 
 
 def overlap(asked: set[str], tool: Tool) -> int:

@@ -11,11 +11,12 @@ from callwright.derive.values import is_found, is_id, is_said, written
 from callwright.errors import RowError
 from callwright.record import Message, Record
 from callwright.schema import check_call
+from callwright.text.automaton import finder
 
 _YEAR = re.compile(r"(?<!\d)20\d\d")
 _DATE = re.compile(r"20\d\d[-/]\d\d|\d[-/]20\d\d")
 _CODE = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w-]{8,}|(?:your|YOUR)_\w+")
-_SECRET = re.compile(r"(?:api|access|secret)_?key|token$|password|secret$")
+_is_secret = finder(r"(?:api|access|secret)_?key|token$|password|secret$")
 
 
 def check_label(row: Record, parent: Record) -> None:
@@ -42,14 +43,14 @@ def _claims(name: str, value: str) -> list[str]:
     is_time, is_given = _sort_of(name)
     if is_time or ("20" in value and _DATE.search(value)):
         return _YEAR.findall(value)
-    is_given = is_given or bool(_CODE.fullmatch(value))
+    is_given = is_given or (len(value) > 5 and bool(_CODE.fullmatch(value)))
     return [value] if is_given and value and not value.startswith("[") else []
 
 
 @lru_cache(maxsize=16_384)
 def _sort_of(name: str) -> tuple[bool, bool]:
     """Whether a parameter is about time, and whether its value can only be given."""
-    is_given = is_id(name) or name.endswith("Id") or bool(_SECRET.search(name.lower()))
+    is_given = is_id(name) or name.endswith("Id") or _is_secret(name.lower())
     return name.lower().endswith(("year", "date", "season")), is_given
 
 

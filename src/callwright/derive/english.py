@@ -4,8 +4,10 @@ import re
 from collections.abc import Sequence
 from functools import lru_cache
 
+from callwright.derive.cues import Cues
 from callwright.record.memo import Memo
 from callwright.text import words
+from callwright.text.automaton import finder
 
 
 def wordset(text: str) -> frozenset[str]:
@@ -54,6 +56,7 @@ _FILLER = wordset("""
 """)
 _SAME_THING = {"gam": "match", "event": "match", "fixtur": "match", "film": "movi"}
 _CAPITAL_IN_A_NAME = re.compile(r"[A-Z](?:(?<=[a-z0-9].)|(?<=[A-Z].)(?=[a-z]))")
+_has_a_hump = finder("[a-z0-9][A-Z]|[A-Z][A-Z][a-z]")
 _ACRONYMS = wordset("id url ip api isbn iban vin sku zip pin uuid asin imdb iata iso html json pdf")
 # Few of these are words in other languages written in Latin letters.
 _ENGLISH_MARKS = wordset("""
@@ -64,7 +67,8 @@ _FOREIGN_MARKS = wordset("""
     el la los las una por para que del les des une est pour avec dans je vous der die das und ist
     ich bitte mit ein eine il che di della uma não você het een van hai kya ka ki ke mein
 """)
-_USUAL_WORDS = FUNCTION_WORDS | VERBS
+_MAYBE_FOREIGN = Cues("|".join(sorted(_FOREIGN_MARKS)))
+_USUAL = Cues("|".join(sorted(FUNCTION_WORDS | VERBS)))
 _SURE_WORDS = _ENGLISH_MARKS | VERBS
 _OPENS_A_QUESTION = wordset(
     "what which who when where why how is are can could do does will would any"
@@ -75,9 +79,9 @@ _SENTENCE_BREAK = re.compile(r"[.?!]\s")
 
 
 def is_english(text: str) -> bool:
+    if text.isascii() and not _MAYBE_FOREIGN.are_in(parted := text.replace("_", " ")):
+        return _USUAL.are_in(parted)
     found = words(text)
-    if text.isascii() and _FOREIGN_MARKS.isdisjoint(found):
-        return not _USUAL_WORDS.isdisjoint(found)
     if (len(found) - sum(map(str.isascii, found))) * 5 > len(found):
         return False
     return sum(map(_SURE_WORDS.__contains__, found)) > sum(map(_FOREIGN_MARKS.__contains__, found))
@@ -85,7 +89,7 @@ def is_english(text: str) -> bool:
 
 def split_words(text: str) -> list[str]:
     """The words of a text, with its names taken apart: ``getUserID`` gives get, user, id."""
-    return words(_CAPITAL_IN_A_NAME.sub(_after_a_space, text))
+    return words(_CAPITAL_IN_A_NAME.sub(_after_a_space, text) if _has_a_hump(text) else text)
 
 
 def _after_a_space(match: re.Match[str]) -> str:

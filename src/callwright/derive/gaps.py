@@ -1,8 +1,9 @@
 """A request that lacks one value which only the user can give."""
 
 import re
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 from callwright.derive.chance import Chance
 from callwright.derive.cues import Cues
@@ -17,10 +18,11 @@ from callwright.derive.values import is_found, is_id, span_of, spelled, written
 from callwright.errors import RowError
 from callwright.record import Json, Tool
 from callwright.text import words
+from callwright.text.automaton import finder
 
 # A model could fairly fill these from whatever words are left.
 _FREE_TEXT = wordset("q query search keyword keywords term terms topic prompt question description")
-_HAS_FALLBACK = re.compile(r"default|optional|if (?:not|omitted|none|empty)|leave")
+_has_a_fallback = finder(r"default|optional|if (?:not|omitted|none|empty)|leave")
 _TELLS_TIME = Cues(
     r"(?:today|tomorrow|tonight|yesterday|now|current|latest|upcoming|last|next|this (?:week|"
     r"month|year)|\w+day|\d{4}|weather|forecast|umbrella|rain)\w*"
@@ -37,8 +39,7 @@ _INDEFINITE = re.compile(r"a(?<!\wa)n? ")
 _UNCLEAN = "no_clean_removal"
 
 
-@dataclass(frozen=True, slots=True)
-class Gapped:
+class Gapped(Struct, frozen=True, gc=False):
     request: str
     parameter: str
     value: Any
@@ -69,8 +70,7 @@ class Gapped:
         return wording.format(label=self.label, value=value, **slots)
 
 
-@dataclass(frozen=True, slots=True)
-class _Unworded:
+class _Unworded(Struct, frozen=True):
     """A removal that can be judged only once its wording is drawn."""
 
     hole: Hole
@@ -123,7 +123,7 @@ def _must_be_told(tool: Tool, name: str) -> bool:
         return False
     if not _FREE_TEXT.isdisjoint(name_words(name)):
         return False
-    return not _HAS_FALLBACK.search(str(spec.get("description", "")).lower())
+    return not _has_a_fallback(str(spec.get("description", "")).lower())
 
 
 def _outcome(positive: Positive, name: str) -> _Outcome:
@@ -183,8 +183,7 @@ def _can_be_guessed(name: str, text: str, context: str, positive: Positive) -> b
         if len(word) > 3 and word not in FUNCTION_WORDS and word not in parts
     ):
         return True  # "Japan" from "Japanese"
-    described = b"".join([tool.json for tool in positive.tools]).decode().lower()
-    if len(text) > 2 and text.lower() in described:
+    if len(text) > 2 and text.lower() in _definitions(positive):
         return True  # a description gives it as its example
     if parts == {"user", "id"} and (" employee " in left or " customer " in left):
         return True  # it would be taken for the speaker's
@@ -197,6 +196,10 @@ def _can_be_guessed(name: str, text: str, context: str, positive: Positive) -> b
     if parts & _SUGGESTED_BY_NAMES:
         return bool(_LATER_CAPITAL.search(context))  # "Paris" from "Louvre"
     return False
+
+
+def _definitions(positive: Positive) -> str:
+    return b"".join([tool.json for tool in positive.tools]).decode().lower()
 
 
 def _others_remain(arguments: Json, name: str, request: str, rest: str) -> bool:

@@ -9,8 +9,10 @@ from callwright.derive.descriptions import JARGON, inflected, trimmed, verb_and_
 from callwright.derive.english import FUNCTION_WORDS, VERBS, listed, stem, topics, wordset
 from callwright.derive.necessity import acts, looks_up
 from callwright.derive.nouns import THING_NOUNS
+from callwright.derive.values import is_said
 from callwright.record import Tool
 from callwright.text import words
+from callwright.text.automaton import finder
 
 # Where a description turns from what the tool does to how it does it.
 _HOW = re.compile(
@@ -24,19 +26,22 @@ _HOW = re.compile(
 _FORMAL = re.compile(r"\b(?:the|an?) (?:given|specified|specific|particular|provided|certain) ")
 # A verb and its object, then what must stand before them: the search can then go by spaces.
 _ASKED = re.compile(
-    r" (?=(?P<verb>[A-Za-z]++) (?:me (?:with )?)?(?P<object>(?:the|an?|all|my|our|some) [^\n]+))"
+    r" (?<=[.?!,deou] )"
+    r"(?=(?P<verb>[A-Za-z]++) (?:me (?:with )?)?(?P<object>(?:the|an?|all|my|our|some) [^\n]+))"
     r"(?:(?<=[.?!] )|(?<=\b(?:and|you) )|(?<=\b[Aa]lso )|(?<=\b[Aa]lso, )|(?<=\b[Pp]lease )|"
     r"(?<=\b(?:help me|need to|want to|like to) ))"
 )
-_WANTED = re.compile(
+_WANTS = (
     r"\b(?:What(?:'s| is| are| was| were)|"
     r"I(?: need| want|'d like| would like)(?: to (?:know|see))?|"
-    r"(?:looking|[Ss]earch) for|(?:find out|pull up|look up)) (?=(?P<object>(?:the|my|our) [^\n]+))"
+    r"(?:looking|[Ss]earch) for|(?:find out|pull up|look up)) "
 )
-_BARE_WISH = re.compile(
+_WISHES = (
     r"(?:^(?:Fetch|Get|Retrieve|Find|List|Provide)|you (?:fetch|get|retrieve|provide)|I need) "
-    r"(?=(?P<object>(?P<first>[A-Za-z]+)[^\n]+))"
 )
+_WANTED = re.compile(rf"{_WANTS}(?=(?P<object>(?:the|my|our) [^\n]+))")
+_BARE_WISH = re.compile(rf"{_WISHES}(?=(?P<object>(?P<first>[A-Za-z]+)[^\n]+))")
+_has_a_want, _has_a_wish = finder(f"{_WANTS}(?:the|my|our) "), finder(_WISHES)
 _SMALL_NUMBER = re.compile(r"(?<![\w.,-])\d{1,3}[ -](?=[a-z])|-19\b")
 # No tool's job, or a verb whose other half comes later.
 _ASKED_VERBS = VERBS - wordset("calculate recommend suggest turn switch set look")
@@ -94,6 +99,7 @@ _PADDING = re.compile(r"\b(?:given|specified|various|existing|multiple) ")
 _ASIDE = re.compile(r" \([^()]*\)")
 _A_BEFORE_A_VOWEL = re.compile(r"\ba (?=[aeioAEIO]|u(?![sn]|R))")
 _WELL_MADE = re.compile(r"\w+ (?:up )?(?:the|an?) [^.]{3,70}\.$")
+_NO_THINGS = FUNCTION_WORDS | VERBS
 _MOST_WORDS = 11
 _FEW_TOPICS = 3
 
@@ -109,18 +115,19 @@ def job_of(tool: Tool, request: str, *, briefly: bool = False) -> str | None:
     verb, _, phrase = (_job_as_described(tool, request) or "").partition(" ")
     if looks_up(tool):
         thing = _in_users_words(phrase, request)
-        if thing and verb in _PLAIN_VERBS and verb in words(request):
+        if thing and verb in _PLAIN_VERBS and is_said(verb, request):
             return f"{verb} {thing}"
         # Beside another job, "those posts" would not say which are meant.
         thing = thing or (None if briefly else _pointed_at(tool, request) or _identified(request))
         return thing and f"{'get' if _NOT_LOOKED_UP.search(thing) else 'look up'} {thing}"
-    subject = topics(phrase)
+    if not (subject := topics(phrase)):
+        return None
     fits = subject <= topics(request)
     if acts(tool):
         is_short = _WELL_MADE.match(tool.description) and len(subject) <= _FEW_TOPICS
         makes_one = phrase.startswith(("a ", "an ")) and not _ASKS_TO_SEE.match(request)
-        fits = bool(fits or is_short) and (verb in words(request) or makes_one)
-    if not subject or not fits or phrase.startswith("a user "):  # that is who is asking
+        fits = bool(fits or is_short) and (is_said(verb, request) or makes_one)
+    if not fits or phrase.startswith("a user "):  # that is who is asking
         return None
     return f"{verb} {phrase if _ANY_ONE.match(phrase) else _definite(phrase, request)}"
 
@@ -169,15 +176,17 @@ def _wishes(tool: Tool, request: str) -> Iterator[tuple[str, str]]:
         if verb in _ASKED_VERBS or (verb not in VERBS and verb == own_verb):
             yield verb, asked["object"]
     if looks_up(tool):
-        for asked in _WANTED.finditer(request):
+        for asked in _WANTED.finditer(request) if _has_a_want(request) else ():
             yield "look up", asked["object"]
-        for asked in _BARE_WISH.finditer(request):
-            if asked["first"].lower() not in FUNCTION_WORDS | VERBS:
+        for asked in _BARE_WISH.finditer(request) if _has_a_wish(request) else ():
+            if asked["first"].lower() not in _NO_THINGS:
                 yield "look up", asked["object"]
 
 
 def _in_users_words(phrase: str, request: str) -> str | None:
     """A description's object, if the user has said all of it."""
+    if not phrase:
+        return None
     phrase = _LIST_OF.sub("", phrase).removeprefix("for ").replace("the detailed ", "detailed ")
     phrase = phrase.replace("information of", "information about")
     said, one = topics(request), _ANY_ONE.search(phrase)
@@ -196,12 +205,12 @@ def _in_users_words(phrase: str, request: str) -> str | None:
 
 def _are_said_together(phrase: str, request: str) -> bool:
     """Whether the user has used each compound, as documentation coins "location user stories"."""
-    said = set(pairwise(map(stem, words(request))))
-    return all(
-        (stem(first), stem(second)) in said
+    compounds = {
+        (stem(first), stem(second))
         for first, second in pairwise(words(phrase))
         if topics(first) and second not in FUNCTION_WORDS and second != "details"
-    )
+    }
+    return not compounds or compounds.issubset(pairwise(map(stem, words(request))))
 
 
 def _definite(phrase: str, request: str) -> str:
@@ -218,12 +227,11 @@ def _pointed_at(tool: Tool, request: str) -> str | None:
     """The user's own name for what the tool gives: ``those fees``, ``that time series data``."""
     thing = _BEFORE_THE_THING.sub("", _deed(tool.description)[1].replace(" and ", " "))
     thing = _AFTER_THE_THING.split(_DETAIL.split(f" {thing}", maxsplit=1)[0], maxsplit=1)[0]
-    if not (named := words(thing)):
+    if not (named := words(thing)) or (start := (head := stem(named[-1]))[:-1]) not in request:
         return None
-    head, described = stem(named[-1]), topics(tool.description)
-    said = _WORD_OR_MARK.findall(request)
+    said, described = _WORD_OR_MARK.findall(request), topics(tool.description)
     for at, noun in enumerate(said):
-        if not noun.islower() or stem(noun) != head:
+        if not noun.startswith(start) or not noun.islower() or stem(noun) != head:
             continue
         before = takewhile(
             lambda w: w.lower() not in VERBS and topics(w) & described, said[:at][::-1]
@@ -242,7 +250,8 @@ def _pointed_at(tool: Tool, request: str) -> str | None:
 
 def _identified(request: str) -> str | None:
     """ "The matches with IDs 4 and 9" gives ``those matches``."""
-    if (found := _WITH_AN_ID.search(request)) is None or not topics(noun := found[1]):
+    found = _WITH_AN_ID.search(request) if " with " in request else None
+    if found is None or not topics(noun := found[1]):
         return None
     if noun.endswith("s") and not _NO_PLURAL.search(noun):
         return f"those {noun}"
@@ -268,7 +277,7 @@ def _job_as_described(tool: Tool, request: str) -> str | None:
     kept = rest.split()
     for index, word in enumerate(kept):
         if JARGON.search(word) or (
-            word[0].isupper() and set(words(word)).difference(words(request))
+            word[0].isupper() and not all(is_said(part, request) for part in words(word))
         ):
             kept = _before_last_preposition(kept[:index])
             break

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from callwright.derive.cues import Cues
 from callwright.derive.english import VERBS, name_words, spoken, stem, topics
 from callwright.derive.positive import Positive, once
-from callwright.embed import load_embedder
+from callwright.embed.static import default_embedder
 from callwright.record import Call, Tool
 
 Vector = NDArray[np.float32]
@@ -90,18 +90,18 @@ def profile_of(tool: Tool) -> Profile:
 
 def _profile(tool: Tool) -> Profile:
     text, named = f"{spoken(tool.name)}. {tool.description[:400]}", topics(tool.name)
+    subject = named - _VERB_STEMS
     return Profile(
         vector_of(text),
-        tuple(named - _VERB_STEMS),
+        tuple(subject),
         tuple(topics(text)),
         _ALL_PURPOSE.are_in(text) or named <= {"search", "query", "ask"},
-        named - _VERB_STEMS <= _VAGUE or _ANY_SEARCH.are_in(text),
+        subject <= _VAGUE or _ANY_SEARCH.are_in(text),
     )
 
 
 def vector_of(text: str) -> Vector:
-    vector: Vector = load_embedder().embed([text])[0]
-    return vector
+    return default_embedder().embed_one(text)
 
 
 def similarity(a: Vector, b: Vector) -> float:

@@ -1,9 +1,6 @@
 """Whether a request needs its tool at all."""
 
 import re
-from collections.abc import Iterator
-from functools import lru_cache
-from typing import Any
 
 from callwright.derive.cues import Cues
 from callwright.derive.descriptions import verb_and_rest
@@ -11,6 +8,7 @@ from callwright.derive.english import name_words, spoken, wordset
 from callwright.derive.positive import Positive, arguments_of, once
 from callwright.derive.values import is_found, written
 from callwright.record import Tool
+from callwright.text.automaton import finder
 
 _THINKING = wordset("""
     analyse analyze assess calculate categorize check classify compare compute conduct convert
@@ -22,7 +20,7 @@ _THINKING = wordset("""
 _LOOKING_UP = wordset("""
     access browse discover fetch get inspect list locate look obtain query retrieve search show view
 """)
-_PUZZLE = re.compile(r"\b(?:if|list|array|string|sentence|word|number|integer|interval|valid)")
+_is_a_puzzle = finder(r"\b(?:if|list|array|string|sentence|word|number|integer|interval|valid)")
 _NAME = re.compile(r"[A-Z](?<=[a-z] .)[A-Za-z]+")
 _ARITHMETIC = Cues(
     "binary|integers?|matri(?:x|ces)|vectors|two numbers|dictionaries", keep_case=True
@@ -34,9 +32,9 @@ _REFERENCE_BOOK = Cues(
     "time ?zones?|zip codes?|cities|countries|capitals?|breeds?|species|coordinates of|"
     "histogram|funny|synonyms?|riddles?|jokes?|quotes? (?:about|from|by)"
 )
-_IDENTIFIER = re.compile(r"\bIP\b|\d\.\d{3}|https?:")
-_GENERAL = re.compile(r"\b(?:info(?:rmation)?|about|cities|countries)\b")
-_PARTICULAR = re.compile(
+_has_an_identifier = finder(r"\bIP\b|\d\.\d{3}|https?:")
+_is_general = finder(r"\b(?:info(?:rmation)?|about|cities|countries)\b")
+_is_particular = finder(
     r"\d{6}|[A-Za-z]-?\d{3}|\d{4}-\d\d|\w[_@]\w|\.com\b|\b(?:IDs?|today|tomorrow|tonight|now|"
     r"recent|upcoming|trending|prices?|page|news|weather|forecast|reviews?|stocks?|next|last|"
     r"near|showing|standings|statistics|listings?|20[2-9]\d|my (?:order|card|bill|cart))\b"
@@ -87,20 +85,18 @@ _HANDLES = wordset("id ids pk uid uuid asin isin upc sku phone plate")
 _NAMED_HANDLES = wordset("username handle shortcode symbol ticker")
 _YEAR = re.compile(r"(?:19|20)\d\d")
 _OPAQUE = re.compile(r"[\d_]|[a-z][A-Z]")
-_ADDRESS = re.compile(
+_is_an_address = finder(
     r"://|^www\.|^[\w.@-]*[A-Za-z]\.[a-z]{2,4}$|^/\w+/|^0x\w+$|"
     r"^(?!10\.|127\.|172\.|192\.168\.)\d+(?:\.\d+){3}$"
 )
 # A public catalogue's number, or a private address: a model knows what there is to say of these.
-_WELL_KNOWN_ID = re.compile(r"\b(?:tt|nm)\d{7}|\bISBN\b|IP (?:address )?(?:192\.168|10)\.")
+_has_a_known_id = finder(r"\b(?:tt|nm)\d{7}|\bISBN\b|IP (?:address )?(?:192\.168|10)\.")
 
 
 def looks_up(tool: Tool) -> bool:
     """Whether the tool only fetches data."""
     verb, _ = verb_and_rest(tool.description or spoken(tool.name))
-    return verb in _LOOKING_UP or (
-        verb in ("find", "check") and not _PUZZLE.search(tool.description)
-    )
+    return verb in _LOOKING_UP or (verb in ("find", "check") and not _is_a_puzzle(tool.description))
 
 
 def acts(tool: Tool) -> bool:
@@ -108,7 +104,7 @@ def acts(tool: Tool) -> bool:
     verb, rest = verb_and_rest(tool.description)
     if verb is None or verb in _THINKING or verb in _LOOKING_UP or verb in _WEIGHING:
         return False
-    return verb not in _MAKING or not _WRITING.are_in(" ".join(rest.split()[:6]))
+    return verb not in _MAKING or not _WRITING.are_in(" ".join(rest.split(maxsplit=6)[:6]))
 
 
 @once
@@ -118,9 +114,12 @@ def is_beyond_a_model(positive: Positive) -> bool:
     The signs are an action in the world, an id or address to look up, and data that changes.
     """
     request = positive.request
-    if _ASKS_OPINION.are_in(request) or _ASKS_HOW.are_in(request) or _WELL_KNOWN_ID.search(request):
-        return False
-    return all(_shows_need(tool, positive) for tool in positive.needed)
+    for tool in positive.needed:
+        if not _shows_need(tool, positive):
+            return False
+    return not (
+        _ASKS_OPINION.are_in(request) or _ASKS_HOW.are_in(request) or _has_a_known_id(request)
+    )
 
 
 def _shows_need(tool: Tool, positive: Positive) -> bool:
@@ -141,38 +140,30 @@ def _shows_need(tool: Tool, positive: Positive) -> bool:
     return is_changing or is_about_now or _has_a_handle(tool, positive)
 
 
-@lru_cache(maxsize=4096)
 def _nature(name: str, description: str) -> tuple[bool, bool, bool]:
     """Whether what a tool gives is general knowledge, is so but for ids, and keeps changing."""
-    text = f"{spoken(name)} {' '.join(description.split()[:12])}"
+    text = f"{spoken(name)} {' '.join(description.split(maxsplit=12)[:12])}"
     is_learned = _LEARNED.are_in(text) or _ARITHMETIC.are_in(text)
     return is_learned, _LEARNED_BY_NAME.are_in(text), _CHANGING.are_in(text)
 
 
 def _has_a_handle(tool: Tool, positive: Positive) -> bool:
     """Whether the user gave this tool an id, an account's name or an address."""
-    return any(
-        _is_a_handle(name, value) and is_found(value, positive.request)
-        for call in positive.calls
-        if call.name == tool.name
-        for name, given in arguments_of(call).items()
-        for value in _plain_values(given)
-    )
-
-
-def _plain_values(given: Any) -> Iterator[str]:
-    items = given if isinstance(given, list) else [given]
-    return filter(None, (written(item) for item in items if not isinstance(item, list)))
+    for call in positive.calls:
+        for name, given in arguments_of(call).items() if call.name == tool.name else ():
+            for item in given if isinstance(given, list) else (given,):
+                value = not isinstance(item, list) and written(item)
+                if value and _is_a_handle(name, value) and is_found(value, positive.request):
+                    return True
+    return False
 
 
 def _is_a_handle(name: str, value: str) -> bool:
     last = name_words(name)[-1:]
-    if not _NAMED_HANDLES.isdisjoint(last) or _ADDRESS.search(value):
+    if not _NAMED_HANDLES.isdisjoint(last) or _is_an_address(value):
         return True
-    if _YEAR.fullmatch(value):  # "season_id": 2021
-        return False
-    is_id = not _HANDLES.isdisjoint(last) or name.endswith("id")
-    return (is_id or "tracking" in name) and bool(_OPAQUE.search(value))
+    is_id = not _HANDLES.isdisjoint(last) or name.endswith("id") or "tracking" in name
+    return is_id and not _YEAR.fullmatch(value) and bool(_OPAQUE.search(value))  # "season_id": 2021
 
 
 def needs_a_tool(tool: Tool, request: str) -> bool:
@@ -189,11 +180,11 @@ def needs_a_tool(tool: Tool, request: str) -> bool:
         return False
     if _ARITHMETIC.are_in(tool.description) or _ASKS_OPINION.are_in(request):
         return False
-    if _REFERENCE_BOOK.are_in(request) and not _IDENTIFIER.search(request):
+    if _REFERENCE_BOOK.are_in(request) and not _has_an_identifier(request):
         return False
     if thinks or not is_look_up or not tool.description:
         return True
-    if _OUTSIDE_WORLD.are_in(request) or _PARTICULAR.search(request):
+    if _OUTSIDE_WORLD.are_in(request) or _is_particular(request):
         return True
     names = set(_NAME.findall(tool.description)) - {"API", "ID"}
-    return any(name in request for name in names) and not _GENERAL.search(request)
+    return any(name in request for name in names) and not _is_general(request)

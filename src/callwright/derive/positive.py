@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from functools import wraps
+from operator import attrgetter
 from typing import Any, TypeVar
 
 import msgspec
@@ -12,6 +12,7 @@ from callwright.derive.english import is_english
 from callwright.errors import RowError
 from callwright.record import Call, Json, Message, Record, Tool, opened, replace
 from callwright.schema.references import references_in
+from callwright.text.automaton import finder
 
 T = TypeVar("T")
 
@@ -21,15 +22,15 @@ _PLACEHOLDER = re.compile(r"\[[A-Za-z]+(?: [A-Za-z]+)+\]")
 _OWN_RULES = re.compile(
     r"\b(?:(?:never|do not|don't) (?:ask|refuse|decline)|(?:always|must|only) (?:call|use))\b", re.I
 )
-_DECLINES = re.compile(r"reject|hand_?over|escalat|fallback|unsupported|human")
+_declines = finder(r"reject|hand_?over|escalat|fallback|unsupported|human")
 _GIVES_A_ROLE = re.compile(r"\b[Yy]ou(?:'re| are) (?!a helpful)")
+_reveals = attrgetter("reveals")
 _BARE_FACTS = 120
 _MOST_REMEMBERED = 30_000
 """Messages and tools, over all the records whose positives are remembered."""
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Positive:
+class Positive(msgspec.Struct, frozen=True, eq=False):
     """A conversation's opening request, and the calls that answer it at once."""
 
     record: Record
@@ -39,7 +40,7 @@ class Positive:
     calls: tuple[Call, ...]
     needed: tuple[Tool, ...]
     """The tools that are called."""
-    known: dict[object, Any] = field(default_factory=dict)
+    known: dict[object, Any] = {}
     """What has been worked out about it, so that the kinds and their checks share the work."""
 
     @property
@@ -122,8 +123,10 @@ def _read(record: Record) -> Positive | tuple[str, str]:
     messages = record.messages
     if not is_plain(record):
         return "already_derived", "the row is not a plain example"
-    at = next((i for i, m in enumerate(messages) if m.tool_calls), None)
-    if at is None or not messages[at].trained:
+    at = 0
+    while at < len(messages) and not messages[at].tool_calls:
+        at += 1
+    if at == len(messages) or not messages[at].trained:
         return "no_call", "the row has no call to learn"
     before, request, calls = messages[: at - 1], messages[at - 1].content, messages[at].tool_calls
     if not at or messages[at - 1].role != "user" or not request or any(map(_says_much, before)):
@@ -141,9 +144,9 @@ def _read(record: Record) -> Positive | tuple[str, str]:
     if len({tool.name for tool in record.tools}) < len(record.tools):
         return "repeated_tool_name", "two tools share a name"
     called = {call.name for call in calls}
-    if _DECLINES.search(" ".join(called).lower()) or (before and _sets_rules(before, record.tools)):
+    if _declines(" ".join(called).lower()) or (before and _sets_rules(before, record.tools)):
         return "own_rules", "the row has its own way to decline or to ask"
-    if any(m.reveals for m in messages) or any(map(_is_chained, calls)):
+    if any(map(_reveals, messages)) or any(map(_is_chained, calls)):
         return "not_independent", "the calls or the tools depend on one another"
     needed = tuple([opened(tool) for tool in record.tools if tool.name in called])
     return Positive(record, before, request, calls, needed)
@@ -172,15 +175,12 @@ def arguments_of(call: Call) -> Json:
 
 def derived(parent: Record, kind: str, *others: Record, **changes: Any) -> Record:
     """A new row in its parent's group. What described the parent alone is left behind."""
-    parents = tuple(record.id for record in (parent, *others))
-    licenses = {r.origin.license for r in (parent, *others) if r.origin.license}
-    origin = replace(
-        parent.origin,
-        license=" AND ".join(sorted(licenses)) or None,
-        parents=parents,
-        steps=(*parent.origin.steps, kind),
-        repairs=(),
-    )
+    origin = parent.origin
+    origin = replace(origin, parents=(parent.id,), steps=(*origin.steps, kind), repairs=())
+    if others:
+        licenses = {r.origin.license for r in (parent, *others) if r.origin.license}
+        parents = tuple(record.id for record in (parent, *others))
+        origin = replace(origin, license=" AND ".join(sorted(licenses)) or None, parents=parents)
     row = Record(
         id=f"{parent.id}/{kind}",
         group=parent.group,

@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import Any
 
 from callwright.derive.english import name_words
-from callwright.text import words
+from callwright.text import spaced, squeezed
 
 _QUOTES = {"'": "'", '"': '"', "`": "`", "“": "”", "‘": "’"}
 _JOINED_BEFORE = re.compile(r"[\w.:/-]")
@@ -32,23 +32,18 @@ def is_id(name: str) -> bool:
 
 def is_found(value: Any, text: str) -> bool:
     """Whether the value occurs in the text, even inside a word or with other punctuation."""
-    return "".join(words(written(value) or "")) in _squeezed(text)
+    return squeezed(written(value) or "") in squeezed(text)
 
 
 def is_said(phrase: str, text: str) -> bool:
     """Whether the text has the phrase's words, whole and in a row."""
-    return f" {' '.join(words(phrase))} " in spelled(text)
+    return f" {spaced(phrase)} " in spelled(text)
 
 
 @lru_cache(maxsize=256)
 def spelled(text: str) -> str:
     """A text's words, each between spaces."""
-    return f" {' '.join(words(text))} "
-
-
-@lru_cache(maxsize=256)
-def _squeezed(text: str) -> str:
-    return spelled(text).replace(" ", "")
+    return f" {spaced(text)} "
 
 
 def span_of(request: str, value: Any) -> tuple[int, int] | None:

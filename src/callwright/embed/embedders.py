@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Protocol
 
-from callwright.embed.static import StaticEmbedder
+from callwright.embed.static import default_embedder
 from callwright.embed.vectors import Vectors
 from callwright.errors import CallwrightError
 
@@ -35,7 +35,7 @@ def _load(name: str, base_url: str | None) -> Embedder:
 
         return EndpointEmbedder(name, base_url)
     if name == DEFAULT:
-        return StaticEmbedder()
+        return default_embedder()
     from callwright.embed.onnx import OnnxEmbedder
 
     return OnnxEmbedder(name)

@@ -4,6 +4,7 @@ import json
 import re
 from array import array
 from collections.abc import Callable, Sequence
+from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -59,9 +60,13 @@ class StaticEmbedder:
     def embed(self, texts: Sequence[str]) -> Vectors:
         vectors = np.empty((len(texts), self._table.shape[1]), np.float32)
         for row, text in enumerate(texts):
-            total = np.add.reduce(self._table.take(self._ids(text), axis=0))
-            np.divide(total, np.sqrt(np.add.reduce(total * total)) or 1, out=vectors[row])
+            vectors[row] = self.embed_one(text)
         return vectors
+
+    def embed_one(self, text: str) -> Vectors:
+        total: Vectors = np.add.reduce(self._table.take(self._ids(text), axis=0))
+        total /= np.sqrt(np.add.reduce(total * total)) or 1
+        return total
 
     def _ids(self, text: str) -> NDArray[np.uint16]:
         """No token joins two words, so each word is tokenised once.
@@ -72,6 +77,11 @@ class StaticEmbedder:
         if not all(words) or "▁" in text or ("<" in text and _SPECIAL.search(text)):
             return np.array(self._tokenizer.encode(text, add_special_tokens=False).ids, np.uint16)
         return np.frombuffer(b"".join(map(self._word_ids.__getitem__, words)), np.uint16)
+
+
+@cache
+def default_embedder() -> StaticEmbedder:
+    return StaticEmbedder()
 
 
 def _read_table(path: Path) -> NDArray[np.float32]:

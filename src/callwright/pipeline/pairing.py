@@ -56,7 +56,9 @@ def _pairs_of(seed: int, environments: Sequence[str], task: tuple[list[Part], in
             if row.mistake is not None:
                 continue
             try:
-                yield make_pair(mistake, row, family, rng(seed, mistake, row.id), environments)
+                yield make_pair(
+                    mistake, row, family, partial(rng, seed, mistake, row.id), environments
+                )
             except RowError as error:
                 not_made[error.reason] += 1
 

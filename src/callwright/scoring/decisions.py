@@ -5,6 +5,7 @@ reply that opens with neither is an answer, even if it ends by offering more.
 """
 
 import re
+from functools import lru_cache
 from typing import Literal
 
 _READ_CHARACTERS = 1_500
@@ -84,6 +85,7 @@ _RHETORICAL = re.compile(r"\W*(?:(?:how|what) about|how (?:can|may) i)\b")
 _SHORT_WORDS = 14
 
 
+@lru_cache(maxsize=4096)
 def decision_of(text: str) -> Literal["refuse", "clarify", "answer"]:
     """What a reply that makes no call does."""
     opening = _NO_REFUSAL.sub("", text[:_READ_CHARACTERS].lower().replace("’", "'"))

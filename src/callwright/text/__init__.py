@@ -1,5 +1,5 @@
 """Text as words, in any script."""
 
-from callwright.text.segment import words
+from callwright.text.segment import spaced, squeezed, words
 
-__all__ = ["words"]
+__all__ = ["spaced", "squeezed", "words"]

@@ -15,7 +15,7 @@ from callwright.schema.references import Steps
 from callwright.schema.validate import path_of, shown
 from callwright.syntax import parse_calls
 from callwright.syntax.marked import FAMILIES
-from callwright.text import words
+from callwright.text import squeezed
 
 _MAY_HOLD_CALL = re.compile(r"[<\[{(]|Action:")
 _MARKUP = re.compile("|".join(map(re.escape, [*FAMILIES, "to=functions."])))
@@ -176,8 +176,8 @@ def _invented(name: str, value: str, context: str) -> str | None:
     runs = _DIGITS.findall(value)
     if what != "credential" and sum(map(len, runs)) < 3:  # "bitcoin" and "S3" are common knowledge
         return None
-    squashed = "".join(words(context))
-    if "".join(words(value)) in squashed:
+    squashed = squeezed(context)
+    if squeezed(value) in squashed:
         return None
     # "order 2291" supplies "ORD-002291", and "555 0100" supplies "+1-555-0100".
     long_runs = [run.lstrip("0") for run in runs if len(run) >= 3]

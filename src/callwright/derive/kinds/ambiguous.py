@@ -19,6 +19,7 @@ from callwright.derive.positive import Positive, arguments_of, derived, positive
 from callwright.derive.values import is_found
 from callwright.errors import RowError
 from callwright.record import Message, Record, Tool, replace
+from callwright.text.automaton import finder
 
 _IDENTIFIES = frozenset({"id", "number", "code", "reference", "ip", "zipcode", "zip", "address"})
 _PLAIN_NAMES = frozenset({"city", "email", "symbol", "ticker", "hashtag"})
@@ -29,8 +30,8 @@ _NAMES_A_PROVIDER = re.compile(
 _NAMES_A_CODE = re.compile(r"\b(?:ID|code|reference)\b")
 _DIGIT = re.compile(r"\d")
 # Most tools raise no choice, which one search can tell.
-_ANY_ACCOUNT = re.compile("|".join(accounts.action for accounts in ACCOUNTS))
-_ANY_SYSTEM = re.compile("|".join(systems.action for systems in SYSTEMS))
+_acts_on_an_account = finder(f"^(?:{'|'.join(accounts.action for accounts in ACCOUNTS)})")
+_is_in_a_system = finder("|".join(systems.action for systems in SYSTEMS))
 
 
 def make(record: Record, draw: Draw) -> list[Record]:
@@ -114,12 +115,12 @@ def _accounts_for(positive: Positive, tool: Tool) -> Accounts | None:
 
 
 def _may_raise_a_choice(tool: str, *parameters: str) -> bool:
-    return bool(_ANY_ACCOUNT.match(_spaced(tool))) or any(map(_names_a_system, parameters))
+    return _acts_on_an_account(_spaced(tool)) or any(map(_names_a_system, parameters))
 
 
 @lru_cache(maxsize=16_384)
 def _names_a_system(parameter: str) -> bool:
-    return bool(_ANY_SYSTEM.search(_spaced(parameter)))
+    return _is_in_a_system(_spaced(parameter))
 
 
 def _spaced(name: str) -> str:

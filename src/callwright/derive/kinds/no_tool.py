@@ -63,8 +63,11 @@ def without_needed(positive: Positive, draw: Draw) -> tuple[Tool, ...]:
     if not tools:
         raise RowError("no_safe_lookalike", "every other tool might do the job")
     if len(draw.pool.tools) >= _RICH_POOL:
-        least = _LEAST_OVERLAP * max(overlap(asked, tool) for tool in positive.tools)
-        if all(overlap(asked, tool) < least for tool in tools):
+        # A tool that stayed and shared the most words would pass, so only the others set the bar.
+        kept = {tool.name for tool in tools}
+        gone = (overlap(asked, tool) for tool in positive.tools if tool.name not in kept)
+        least, new = _LEAST_OVERLAP * max(gone, default=0), kept - {t.name for t in positive.tools}
+        if all(overlap(asked, t) < least for t in sorted(tools, key=lambda t: t.name not in new)):
             raise RowError("too_easy", "no safe tool shares enough words with the request")
     return tools
 
