@@ -18,14 +18,14 @@ from numpy.typing import NDArray
 from callwright import progress
 from callwright.curate.glance import glance
 from callwright.curate.matching import DEFAULTS, DedupSettings, Suspect, match_copies
-from callwright.curate.removal import Remainder, Removal, as_parts, set_aside, warn_of_losses
+from callwright.curate.removal import Removal, warn_of_losses, without
 from callwright.curate.sameness import frame_keys, wording_key
-from callwright.dataset.parts import Part
+from callwright.dataset.parts import Part, read_at
 from callwright.dataset.repeats import locate, repeats
 from callwright.embed import load_embedder
 from callwright.engine import Engine
 
-__all__ = ["DEFAULTS", "STAGE", "DedupSettings", "drop_copies", "sift_copies"]
+__all__ = ["DEFAULTS", "STAGE", "DedupSettings", "drop_copies"]
 
 STAGE = "dedup"
 
@@ -49,17 +49,6 @@ def drop_copies(
     settings: DedupSettings = DEFAULTS,
     keys: Sequence[NDArray[np.uint64]] | None = None,
 ) -> list[Part]:
-    """New parts without the copies, as ``sift_copies`` finds them."""
-    return as_parts(sift_copies(parts, folder, engine, settings, keys), engine)
-
-
-def sift_copies(
-    parts: Sequence[Part],
-    folder: Path,
-    engine: Engine,
-    settings: DedupSettings = DEFAULTS,
-    keys: Sequence[NDArray[np.uint64]] | None = None,
-) -> list[Remainder]:
     """The parts less their copies. The first of a set stays, and each reject names it.
 
     ``keys`` saves a pass if the caller has each part's ``frame_keys``. A kind that loses half of
@@ -75,7 +64,7 @@ def sift_copies(
         for part, index, matched, method, similarity in found:
             matches[part][index] = matched, method, similarity
     folder.mkdir(parents=True, exist_ok=True)
-    tasks = ((p, matches[i], folder / f"{STAGE}-{i:06}.jsonl") for i, p in enumerate(parts))
+    tasks = ((p, matches[i], folder / f"{STAGE}-{i:06}.rejects") for i, p in enumerate(parts))
     kept = list(progress.track("removing copies", engine.map(_remove, tasks), len(parts)))
     warn_of_losses(STAGE, parts, kept)
     return kept
@@ -91,7 +80,7 @@ def _suspects(
     frames, order = repeats(keys, engine)
     if not len(order):
         return
-    offsets = np.concatenate([part.offsets[:-1] for part in parts])[order]
+    offsets = np.concatenate([part.starts for part in parts])[order]
     sizes = np.concatenate([part.sizes for part in parts])[order]
     rows = np.column_stack([*locate(order, [len(part) for part in parts]), offsets, sizes])
     paths, start = [str(part.path) for part in parts], 0
@@ -120,15 +109,14 @@ def _load(suspects: _Suspects) -> list[Suspect]:
     for part, places in groupby(wanted, lambda place: place[1][0]):
         with FileIO(suspects.files[part]) as file:
             for i, (_, _, offset, size) in places:
-                file.seek(offset)
-                row = glance(file.read(size))
+                row = glance(read_at(file, offset, size))
                 turns = row.turns
                 request = "\n".join(filter(None, turns))
                 rows[i] = Suspect(frames[i], row.id, wording_key(row), request, turns)
     return [rows[i] for i in range(len(rows))]
 
 
-def _remove(task: tuple[Part, dict[int, tuple[str, str, float]], Path]) -> Remainder:
+def _remove(task: tuple[Part, dict[int, tuple[str, str, float]], Path]) -> Part:
     part, matches, path = task
     removals = {
         index: Removal(
@@ -138,4 +126,4 @@ def _remove(task: tuple[Part, dict[int, tuple[str, str, float]], Path]) -> Remai
         )
         for index, (matched, method, similarity) in matches.items()
     }
-    return set_aside(part, removals, STAGE, path)
+    return without(part, removals, STAGE, path)

@@ -1,6 +1,6 @@
 """The ``decontaminate`` verb."""
 
-from callwright.curate.overlap import DEFAULTS, STAGE, DecontaminationSettings, sift_contaminated
+from callwright.curate.overlap import DEFAULTS, STAGE, DecontaminationSettings, drop_contaminated
 from callwright.curate.sieve import SieveResult, write_sieved
 from callwright.dataset.benchmarks import find_benchmarks
 from callwright.dataset.parts import no_keys, stage
@@ -42,5 +42,5 @@ def decontaminate(
         guarded = input_paths([*sources, *benchmarks])
         with whole_file(output, guarded) as out:
             parts = stage(sources, folder, pool, no_keys).parts
-            kept = sift_contaminated(parts, folder, pool, benchmarks, settings)
+            kept = drop_contaminated(parts, folder, pool, benchmarks, settings)
             return write_sieved(STAGE, parts, kept, out, rejects_file, guarded)

@@ -1,6 +1,6 @@
 """The ``dedup`` verb."""
 
-from callwright.curate.copies import DEFAULTS, STAGE, DedupSettings, sift_copies
+from callwright.curate.copies import DEFAULTS, STAGE, DedupSettings, drop_copies
 from callwright.curate.sameness import frame_keys
 from callwright.curate.sieve import SieveResult, write_sieved
 from callwright.dataset.parts import stage
@@ -40,5 +40,5 @@ def dedup(
         guarded = input_paths(sources)
         with whole_file(output, guarded) as out:
             staged = stage(sources, folder, pool, frame_keys)
-            kept = sift_copies(staged.parts, folder, pool, settings, staged.keys)
+            kept = drop_copies(staged.parts, folder, pool, settings, staged.keys)
             return write_sieved(STAGE, staged.parts, kept, out, rejects_file, guarded)

@@ -65,7 +65,8 @@ def _mended(plan: Plan, held_out: HeldOut, done: Divided) -> list[bytes]:
         done.unseen.update(
             call.name for m in decode_sealed(lines[row]).messages for call in m.tool_calls
         )
-    holders = {row for row, *keys in offered.tolist() if not held_out.keys.isdisjoint(keys)}
+    is_held = np.fromiter(map(held_out.keys.__contains__, offered[:, 1:].ravel().tolist()), bool)
+    holders = offered[is_held.reshape(-1, 2).any(axis=1), 0].tolist()
     to_strip = {row for row in holders if plan.splits[row] in (TRAIN, VAL)}
     for row in sorted(to_strip | plan.regrouped.keys()):
         record = decode_sealed(lines[row])

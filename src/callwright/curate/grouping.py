@@ -7,6 +7,7 @@ conversation is the start of another. Wording that much of the set shares joins 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 from xxhash import xxh3_64_intdigest
@@ -17,9 +18,9 @@ from callwright.dataset.ids import id_hash
 from callwright.dataset.parts import Part
 from callwright.engine import Engine
 from callwright.record import Record
-from callwright.text import words
-from callwright.text.minhash import Signatures, signatures, similar_pairs
-from callwright.text.shingles import Shingles, shingles
+from callwright.text import spaced
+from callwright.text.minhash import HASHES, Signatures, band_count, pairs_in_band, signatures
+from callwright.text.shingles import Shingles, as_one_word, shingles
 
 _RUN = 3
 # Low enough that the estimate all but never misses a pair whose true similarity is 0.8.
@@ -42,22 +43,22 @@ class GroupKeys:
     conversations: Keys
     starts: Keys
     """A row, its conversation up to some turn, and up to the next."""
-    openings: Signatures
 
 
 def stock_runs(parts: Sequence[Part], engine: Engine) -> Keys:
     """The runs of words that many different requests share: preambles, templates and greetings."""
     stride = max(1, sum(map(len, parts)) // _SAMPLED_ROWS)
     requests = {text for some in engine.map(partial(_sample, stride), parts) for text in some}
-    runs = shingles(list(map(words, requests)), _RUN).distinct()
+    runs = shingles(list(map(spaced, requests)), _RUN).distinct()
     hashes, counts = np.unique(runs.hashes, return_counts=True)
     most = min(max(_STOCK_ROWS, _STOCK_SHARE * len(requests)), max(3, len(requests) / 2))
     return hashes[counts > most]
 
 
-def group_keys(records: Sequence[Record], stock: Keys) -> GroupKeys:
+def group_keys(records: Sequence[Record], stock: Keys) -> tuple[GroupKeys, Signatures]:
+    """The keys, and a signature of each row's opening request."""
     conversations, starts, parents = [], [], []
-    turns: list[list[str]] = []
+    turns: list[str] = []
     rows: list[int] = []
     for row, record in enumerate(records):
         said = _user_turns(record)
@@ -66,17 +67,17 @@ def group_keys(records: Sequence[Record], stock: Keys) -> GroupKeys:
         starts += [(row, chain[i - 1], chain[i]) for i in range(1, len(chain))]
         parents += [(row, id_hash(parent)) for parent in record.origin.parents]
         for text, answered_by_call in said:
-            if answered_by_call or len(text) > _GREETING_WORDS:
+            if answered_by_call or text.count(" ") >= _GREETING_WORDS:
                 turns.append(text)
                 rows.append(row)
-    return GroupKeys(
+    keys = GroupKeys(
         groups=np.array([id_hash(record.group) for record in records], np.uint64),
         ids=np.array([id_hash(record.id) for record in records], np.uint64),
         parents=np.array(parents, np.uint64).reshape(-1, 2),
         conversations=np.array(conversations, np.uint64),
         starts=np.array(starts, np.uint64).reshape(-1, 3),
-        openings=signatures(_openings(turns, np.array(rows, np.int64), stock), len(records)),
     )
+    return keys, signatures(_openings(turns, np.array(rows, np.int64), stock), len(records))
 
 
 def conversation_key(record: Record) -> int:
@@ -84,8 +85,11 @@ def conversation_key(record: Record) -> int:
     return _chain(record, [text for text, _ in _user_turns(record)])[-1]
 
 
-def merge_groups(keys: Sequence[GroupKeys]) -> Indexes:
-    """For each row of the set, the first row of its group."""
+def merge_groups(keys: Sequence[GroupKeys], openings: Path, engine: Engine) -> Indexes:
+    """For each row of the set, the first row of its group.
+
+    ``openings`` holds every row's signature. Each band of them is a task.
+    """
     offsets = np.cumsum([0, *(len(part.ids) for part in keys)])
     rows = np.arange(offsets[-1])
     conversations = np.concatenate([part.conversations for part in keys])
@@ -97,39 +101,44 @@ def merge_groups(keys: Sequence[GroupKeys]) -> Indexes:
         sharing(ids, np.concatenate([rows, children])),
         sharing(conversations, rows),
         _continuations(conversations, *_joined([part.starts for part in keys], offsets)),
-        similar_pairs(np.concatenate([part.openings for part in keys]), _ALIKE),
+        *engine.map(partial(_alike_in_band, openings), range(band_count(_ALIKE))),
     )
+
+
+def _alike_in_band(openings: Path, band: int) -> Links:
+    signed = np.asarray(np.memmap(openings, np.uint16, "r")).reshape(-1, HASHES)
+    return pairs_in_band(signed, _ALIKE, band)
 
 
 def _sample(stride: int, part: Part) -> list[str]:
     return ["\n".join(glance(line).turns) for line in part.encoded(range(0, len(part), stride))]
 
 
-def _user_turns(record: Record) -> list[tuple[list[str], bool]]:
+def _user_turns(record: Record) -> list[tuple[str, bool]]:
     """The words of each user turn, and whether a call came of it."""
-    turns: list[tuple[list[str], bool]] = []
+    turns: list[tuple[str, bool]] = []
     for message in record.messages:
         if message.role == "user" and message.content:
-            turns.append((words(message.content) or [message.content], False))
+            turns.append((spaced(message.content) or as_one_word(message.content), False))
         elif message.tool_calls and turns:
             turns[-1] = turns[-1][0], True
     return turns
 
 
-def _chain(record: Record, turns: list[list[str]]) -> list[int]:
+def _chain(record: Record, turns: list[str]) -> list[int]:
     """A hash of the conversation up to each user turn."""
     if not turns:
         return [id_hash(record.id)]
     # After a bare "Go", the task is in the system prompt.
     first = record.messages[0]
-    bare = first.role == "system" and len(turns[0]) == 1
+    bare = first.role == "system" and " " not in turns[0]
     chain = [id_hash(first.content or "") if bare else 0]
     for text in turns:
-        chain.append(xxh3_64_intdigest(" ".join(text).encode(), chain[-1]))
+        chain.append(xxh3_64_intdigest(text.encode(), chain[-1]))
     return chain[1:]
 
 
-def _openings(turns: list[list[str]], rows: Indexes, stock: Keys) -> Shingles:
+def _openings(turns: list[str], rows: Indexes, stock: Keys) -> Shingles:
     """For each row, the runs of the first turn that says something of its own."""
     runs = shingles(turns, _RUN)
     runs = runs.where(~np.isin(runs.hashes, stock))

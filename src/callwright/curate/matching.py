@@ -13,9 +13,9 @@ from callwright.curate.thresholds import check_thresholds
 from callwright.embed import load_embedder
 from callwright.embed.neighbours import Index
 from callwright.errors import CallwrightError
-from callwright.text import words
+from callwright.text import spaced, words
 from callwright.text.minhash import signatures, similar_pairs
-from callwright.text.shingles import jaccard, shingles
+from callwright.text.shingles import as_one_word, jaccard, shingles
 
 _RUN = 3
 _SIGNED_AT_ONCE = 1024
@@ -83,8 +83,8 @@ def match_copies(rows: list[Suspect], settings: DedupSettings = DEFAULTS) -> dic
 
 def _near(rows: list[Suspect], among: list[int], threshold: float) -> dict[int, Match]:
     @lru_cache(2 * _SIGNED_AT_ONCE)
-    def text(index: int) -> list[str]:
-        return words(rows[index].request) or [rows[index].request]
+    def text(index: int) -> str:
+        return spaced(request := rows[index].request) or as_one_word(request)
 
     signed = []
     for start in range(0, len(among), _SIGNED_AT_ONCE):
@@ -100,7 +100,7 @@ def _near(rows: list[Suspect], among: list[int], threshold: float) -> dict[int, 
         first, second = matches[among[a]].row if among[a] in matches else among[a], among[b]
         if second in matches or rows[first].frame != rows[second].frame:
             continue
-        similarity = jaccard(text(first), text(second), _RUN)
+        similarity = jaccard(text(first).split(" "), text(second).split(" "), _RUN)
         if similarity >= threshold and _same_history(
             rows[first], rows[second], min(threshold, _ALIKE_TURNS)
         ):

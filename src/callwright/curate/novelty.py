@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from typing import NamedTuple
@@ -35,7 +35,7 @@ class HeldOut:
         return not self.keys.isdisjoint(identity(tool))
 
     def any_of(self, tools: Iterable[Tool]) -> bool:
-        return not self.keys.isdisjoint(chain.from_iterable(map(identity, tools)))
+        return bool(self.keys) and not self.keys.isdisjoint(identities(tools))
 
     def __len__(self) -> int:
         return len(self.names)
@@ -72,6 +72,12 @@ def identity(tool: Tool) -> tuple[int, int]:
     elif _PLACEHOLDER.fullmatch(name):
         by_name = by_nature
     return _identities.keep(tool.digest, (by_name, by_nature))
+
+
+def identities(tools: Iterable[Tool]) -> Iterator[int]:
+    """Both hashes of each tool in turn."""
+    known = _identities.get
+    return chain.from_iterable([known(tool.digest) or identity(tool) for tool in tools])
 
 
 def choose_held_out(

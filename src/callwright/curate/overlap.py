@@ -11,7 +11,7 @@ from msgspec import Struct
 from callwright import progress
 from callwright.curate.glance import Glance, glance
 from callwright.curate.paraphrase import credible
-from callwright.curate.removal import Remainder, Removal, as_parts, set_aside, warn_of_losses
+from callwright.curate.removal import Removal, warn_of_losses, without
 from callwright.curate.thresholds import check_thresholds
 from callwright.dataset.parts import Part
 from callwright.dataset.reading import read_shard
@@ -22,7 +22,7 @@ from callwright.embed.neighbours import ROUNDING, Index
 from callwright.engine import Engine
 from callwright.errors import CallwrightError, InputWarning
 from callwright.record import Record
-from callwright.text import words
+from callwright.text import spaced, words
 from callwright.text.containment import RunIndex
 
 STAGE = "decontaminate"
@@ -72,17 +72,6 @@ def drop_contaminated(
     against: Sequence[Source],
     settings: DecontaminationSettings = DEFAULTS,
 ) -> list[Part]:
-    """New parts without the rows that ``sift_contaminated`` finds."""
-    return as_parts(sift_contaminated(parts, folder, engine, against, settings), engine)
-
-
-def sift_contaminated(
-    parts: Sequence[Part],
-    folder: Path,
-    engine: Engine,
-    against: Sequence[Source],
-    settings: DecontaminationSettings = DEFAULTS,
-) -> list[Remainder]:
     """The parts less the rows that match a request in ``against``.
 
     Each reject gives the row that it ``matched``, the ``method`` and the ``score``. A kind that
@@ -90,7 +79,7 @@ def sift_contaminated(
     """
     folder.mkdir(parents=True, exist_ok=True)
     benchmark = _index(against, engine, settings)
-    tasks = ((part, folder / f"{STAGE}-{i:06}.jsonl") for i, part in enumerate(parts))
+    tasks = ((part, folder / f"{STAGE}-{i:06}.rejects") for i, part in enumerate(parts))
     screened = engine.map(partial(_screen, benchmark, settings), tasks)
     kept = list(progress.track("decontaminating", screened, len(parts)))
     warn_of_losses(STAGE, parts, kept)
@@ -129,7 +118,7 @@ def _index(
     for some, faults in progress.track("reading the benchmark", engine.map(_read, shards(against))):
         unread += faults
         for row in some:
-            if by_words.setdefault(" ".join(words(row[2])) or row[2], len(rows)) == len(rows):
+            if by_words.setdefault(spaced(row[2]) or row[2], len(rows)) == len(rows):
                 rows.append(row)
     if not rows:
         named = ", ".join(source.label for source in against) or "the benchmark"
@@ -145,16 +134,16 @@ def _index(
             stacklevel=3,
         )
     vectors = Index.of(embedder.embed([text for _, _, text in rows])) if embedder else None
-    return _Benchmark(rows, by_words, RunIndex.of([t.split() for t in by_words], _RUN), vectors)
+    return _Benchmark(rows, by_words, RunIndex.of(list(by_words), _RUN), vectors)
 
 
 def _screen(
     benchmark: _Benchmark, settings: DecontaminationSettings, task: tuple[Part, Path]
-) -> Remainder:
+) -> Part:
     part, path = task
     rows = map(glance, part.encoded())
     turns = [(index, text) for index, row in enumerate(rows) for text in _requests(row)]
-    texts = [words(text) for _, text in turns]
+    texts = [spaced(text) for _, text in turns]
     removals: dict[int, Removal] = {}
 
     def remove(row: int, probe: int, method: str, score: float) -> None:
@@ -165,7 +154,7 @@ def _screen(
         removals.setdefault(row, Removal("contaminated", message, details | details_of_match))
 
     for (row, raw), text in zip(turns, texts, strict=True):
-        if (probe := benchmark.by_words.get(" ".join(text) or raw)) is not None:
+        if (probe := benchmark.by_words.get(text or raw)) is not None:
             remove(row, probe, "exact", 1.0)
     for turn, probe, score in benchmark.runs.matches(texts, settings.threshold):
         remove(turns[turn][0], probe, "ngram", score)
@@ -182,4 +171,4 @@ def _screen(
             row, raw = turns[turn]
             if not skip and credible(embedder, raw, benchmark.rows[probe][2]):
                 remove(row, probe, "embedding", cosine)
-    return set_aside(part, removals, STAGE, path)
+    return without(part, removals, STAGE, path)

@@ -3,16 +3,15 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable
-from functools import lru_cache
-from sys import intern
 from typing import NamedTuple
 
 import numpy as np
 
 from callwright.curate.linking import Indexes, Keys
 from callwright.dataset.ids import id_hash
-from callwright.record import Record, Tool
-from callwright.text import words
+from callwright.record import Record, Tool, opened
+from callwright.record.memo import Memo
+from callwright.text import spaced, words
 
 CALL = "call"
 COMPARED_CALLS = 2000
@@ -30,6 +29,7 @@ _FILLER = frozenset(
         "to with you"
     )
 )
+_vocabularies = Memo[int, str](15 << 20)
 
 
 class Sample(NamedTuple):
@@ -53,7 +53,9 @@ def sample(record: Record) -> Sample | None:
         return None
     index, request, label = turn
     tools, said = record.tools_at(index), words(request)
-    overlap = max(map(len, map(set(said).intersection, map(_vocabulary, tools))), default=0)
+    overlap = max(
+        map(len, map((set(said) - _FILLER).intersection, map(_vocabulary, tools))), default=0
+    )
     if len(request) > _MOST_CHARACTERS:
         request = f"{request[: _MOST_CHARACTERS // 2]} {request[-_MOST_CHARACTERS // 2 :]}"
     group, source = id_hash(record.group), record.origin.source
@@ -140,11 +142,10 @@ def spread(samples: list[Sample], most: int = _MOST_ROWS) -> list[Sample]:
     return kept[:most]
 
 
-def _vocabulary(tool: Tool) -> tuple[str, ...]:
-    return _words_of(tool.name, tool.description, *tool.properties)
-
-
-@lru_cache(maxsize=32_768)
-def _words_of(name: str, description: str, *parameters: str) -> tuple[str, ...]:
-    names = _CAMEL_HUMP.sub(" ", " ".join((name, *parameters)))
-    return tuple(map(intern, set(words(f"{names} {description}")) - _FILLER))
+def _vocabulary(tool: Tool) -> list[str]:
+    if (known := _vocabularies.get(tool.digest)) is None:
+        tool = opened(tool)
+        names = " ".join((tool.name, *tool.properties))
+        text = f"{names if names.islower() else _CAMEL_HUMP.sub(' ', names)} {tool.description}"
+        known = _vocabularies.keep(tool.digest, spaced(text), 150 + len(text))
+    return known.split()

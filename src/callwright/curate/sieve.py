@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
-from callwright.curate.removal import KindCount, Remainder, heavy_losses, kind_counts
+from callwright.curate.removal import KindCount, heavy_losses, kind_counts
 from callwright.dataset.parts import Part, count_rejects
 from callwright.files.output import keep_if_any
 
@@ -30,14 +30,14 @@ class SieveResult:
 def write_sieved(
     step: str,
     before: Sequence[Part],
-    after: Sequence[Remainder],
+    after: Sequence[Part],
     out: IO[bytes],
     rejects: Path | str,
     inputs: Sequence[Path],
 ) -> SieveResult:
     for left in after:
         left.copy_to(out)
-        left.whole.path.unlink()  # so that the disk need not hold the set twice
+        left.path.unlink()  # so that the disk need not hold the set twice
     paths = [part.rejects_path for part in before] + [left.rejects_path for left in after]
     kept = keep_if_any(paths, rejects, inputs)
     rejected, kinds = count_rejects(before), kind_counts(before, after)

@@ -16,12 +16,13 @@ from callwright.curate.allotment import NOVEL, SPLITS, TEST, VAL, allot
 from callwright.curate.dividing import Plan, divide
 from callwright.curate.grouping import GroupKeys, group_keys, merge_groups, stock_runs
 from callwright.curate.linking import Indexes, Keys
-from callwright.curate.novelty import HeldOut, Needs, choose_held_out, identity
+from callwright.curate.novelty import HeldOut, Needs, choose_held_out, identities, identity
 from callwright.dataset.needs import needed_tools
 from callwright.dataset.parts import Part
 from callwright.engine import Engine
 from callwright.errors import CallwrightError
 from callwright.seeding import draw
+from callwright.text.minhash import Signatures
 
 __all__ = ["DEFAULTS", "SPLITS", "SplitSizes", "Splits", "split_parts"]
 
@@ -93,9 +94,13 @@ def split_parts(
         return Splits({name: [] for name in SPLITS}, HeldOut(), notes=("There are no rows.",))
     folder.mkdir(parents=True, exist_ok=True)
     keyed = engine.map(partial(_keys_of, folder, seed, stock_runs(parts, engine)), enumerate(parts))
-    keys = list(progress.track("grouping", keyed, len(parts)))
+    keys = []
+    with (openings := folder / "openings").open("wb") as spill:
+        for own, signed in progress.track("grouping", keyed, len(parts)):
+            keys.append(own)
+            spill.write(signed.tobytes())
     bounds = np.cumsum([0, *map(len, parts)])
-    first_of = merge_groups([k.grouping for k in keys])
+    first_of = merge_groups([k.grouping for k in keys], openings, engine)
     firsts, group_of = np.unique(first_of, return_inverse=True)
     order = np.argsort(np.concatenate([k.lots for k in keys])[firsts])
     split_of, held_out, notes = _decide(keys, bounds, group_of, order, sizes)
@@ -124,11 +129,14 @@ def split_parts(
     )
 
 
-def _keys_of(folder: Path, seed: int, stock: Keys, task: tuple[int, Part]) -> _Keys:
+def _keys_of(
+    folder: Path, seed: int, stock: Keys, task: tuple[int, Part]
+) -> tuple[_Keys, Signatures]:
     number, part = task
     records, path = part.records(sealed=True), folder / f"offered-{number:06}.npy"
-    offered = [(row, *identity(t)) for row, record in enumerate(records) for t in record.tools]
-    np.save(path, np.array(offered, np.uint64).reshape(-1, 3))
+    holders = np.repeat(np.arange(len(records), dtype=np.uint64), [len(r.tools) for r in records])
+    offered = np.fromiter(identities([tool for r in records for tool in r.tools]), np.uint64)
+    np.save(path, np.column_stack([holders, offered.reshape(-1, 2)]))
     needs = [
         (row, *identity(tool), called)
         for row, record in enumerate(records)
@@ -136,8 +144,9 @@ def _keys_of(folder: Path, seed: int, stock: Keys, task: tuple[int, Part]) -> _K
     ]
     labels = {label: index for index, label in enumerate(part.kept)}
     label_of = np.array([labels[record.origin.source, record.kind] for record in records])
-    return _Keys(
-        group_keys(records, stock),
+    grouping, signed = group_keys(records, stock)
+    keys = _Keys(
+        grouping,
         msgpack.encode([record.group for record in records]),
         np.array([draw(seed, "split", record.group) for record in records], np.uint64),
         list(labels),
@@ -145,6 +154,7 @@ def _keys_of(folder: Path, seed: int, stock: Keys, task: tuple[int, Part]) -> _K
         np.array(needs, np.uint64).reshape(-1, 4),
         path,
     )
+    return keys, signed
 
 
 def _regrouped(keys: list[_Keys], bounds: Indexes, first_of: Indexes) -> list[dict[int, str]]:

@@ -10,8 +10,9 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
-from typing import Generic, Protocol, TypeVar
+from typing import IO, Generic, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -33,27 +34,20 @@ Screen = Callable[[Entry], Entry | Reject]
 """Passes a row on, changed or not, or rejects it."""
 
 
-class Counted(Protocol):
-    """A step's outcome on one shard, as the accounts see it."""
-
-    @property
-    def kept(self) -> Counter[tuple[str, str]]: ...
-    @property
-    def rejected(self) -> Counter[tuple[str, str, str]]: ...
-
-
 @dataclass(frozen=True, slots=True)
 class Part:
     """The records of one shard, and the rows that the step which wrote it rejected."""
 
     path: Path
-    """A record file, which never changes once it is written."""
+    """A record file, which never changes once it is written. It may hold other rows too."""
+    rejects_path: Path
     file: str
     """The input that the rows came from."""
     lines: NDArray[np.int64]
     """Each record's line in that input."""
+    starts: NDArray[np.int64]
     sizes: NDArray[np.int64]
-    """Each record's bytes in ``path``, with its newline."""
+    """Where each record lies in ``path``, with its newline."""
     id_hashes: NDArray[np.uint64]
     kept: Counter[tuple[str, str]]
     """Records by source and kind."""
@@ -63,26 +57,23 @@ class Part:
     def __len__(self) -> int:
         return len(self.lines)
 
-    @property
-    def rejects_path(self) -> Path:
-        return self.path.with_suffix(".rejects")
-
-    @property
-    def offsets(self) -> NDArray[np.int64]:
-        """Where each record starts in ``path``, and last where the file ends."""
-        return np.append(0, np.cumsum(self.sizes))
+    def only(self, rows: NDArray[np.int64]) -> Self:
+        """The same file, read for fewer rows. The counts are the caller's to correct."""
+        columns = ("lines", "starts", "sizes", "id_hashes")
+        return replace(self, **{name: getattr(self, name)[rows] for name in columns})
 
     def encoded(self, rows: Iterable[int] | None = None) -> list[bytes]:
         """The undecoded line of each record, or of those at the given indexes."""
-        if rows is None:
-            with self.path.open("rb", _BUFFER_BYTES) as file:
-                return file.readlines()
-        offsets, lines = self.offsets.tolist(), []
-        with self.path.open("rb", buffering=0) as raw:
-            for row in rows:
-                raw.seek(offsets[row])
-                lines.append(raw.read(offsets[row + 1] - offsets[row]))
-        return lines
+        chosen = slice(None) if rows is None else np.fromiter(rows, np.int64)
+        spans = zip(self.starts[chosen].tolist(), self.sizes[chosen].tolist(), strict=True)
+        with self.path.open("rb", _BUFFER_BYTES if rows is None else 0) as file:
+            return [read_at(file, start, size) for start, size in spans]
+
+    def copy_to(self, out: IO[bytes]) -> None:
+        data, ends = memoryview(self.path.read_bytes()), self.starts + self.sizes
+        firsts = np.flatnonzero(self.starts != np.append(-1, ends[:-1])).tolist()
+        for first, after in pairwise([*firsts, len(self)]):
+            out.write(data[self.starts[first] : ends[after - 1]])
 
     def records(self, *, sealed: bool = False) -> list[Record]:
         return list(map(decode_sealed if sealed else decode, self.encoded()))
@@ -114,8 +105,7 @@ def write_part(path: Path, file: str, items: Iterable[Entry | Reject]) -> Part:
             lines.append(line)
             ids.append(id_hash(record.id))
             kinds.append((record.origin.source, record.kind))
-    columns = np.array(lines, np.int64), np.array(sizes, np.int64), np.array(ids, np.uint64)
-    return Part(path, file, *columns, Counter(kinds), rejected)
+    return whole_part(path, file, lines, sizes, ids, Counter(kinds), rejected)
 
 
 def write_lines(
@@ -128,11 +118,30 @@ def write_lines(
 ) -> Part:
     """Store records that are encoded already. ``numbers`` are their lines in ``file``."""
     with path.open("wb", _BUFFER_BYTES) as out:
-        sizes = np.fromiter(map(out.write, lines), np.int64, len(lines))
-    columns = np.asarray(numbers, np.int64), sizes, np.asarray(id_hashes, np.uint64)
-    part = Part(path, file, *columns, kept, Counter())
+        sizes = list(map(out.write, lines))
+    part = whole_part(path, file, numbers, sizes, id_hashes, kept, Counter())
     part.rejects_path.write_bytes(b"")
     return part
+
+
+def whole_part(
+    path: Path,
+    file: str,
+    lines: ArrayLike,
+    sizes: ArrayLike,
+    id_hashes: ArrayLike,
+    kept: Counter[tuple[str, str]],
+    rejected: Counter[tuple[str, str, str]],
+) -> Part:
+    """The part that is all of a file."""
+    lines, sizes = np.asarray(lines, np.int64), np.asarray(sizes, np.int64)
+    columns = lines, np.cumsum(sizes) - sizes, sizes, np.asarray(id_hashes, np.uint64)
+    return Part(path, path.with_suffix(".rejects"), file, *columns, kept, rejected)
+
+
+def read_at(file: IO[bytes], start: int, size: int) -> bytes:
+    file.seek(start)
+    return file.read(size)
 
 
 def rewritten(part: Part, records: Mapping[int, Record], path: Path) -> Part:
@@ -172,7 +181,7 @@ def stage(
     return staged
 
 
-def count_rejects(parts: Iterable[Counted]) -> dict[str, int]:
+def count_rejects(parts: Iterable[Part]) -> dict[str, int]:
     """Rejects by reason, the commonest first."""
     counts: Counter[str] = Counter()
     for part in parts:

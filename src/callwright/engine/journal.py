@@ -24,13 +24,12 @@ _HEAD = struct.Struct("<Q32s")
 class Journal:
     """``secret`` also stands for the job: entries written under another are passed over.
 
-    A result is reused only while the files that it names, and those with the same name but a
-    suffix of ``beside``, are as they were.
+    A result is reused only while the files that it names are as they were.
     """
 
-    def __init__(self, folder: Path, secret: bytes, beside: Sequence[str] = ()) -> None:
+    def __init__(self, folder: Path, secret: bytes) -> None:
         self.reused = self.written = 0
-        self._folder, self._secret, self._beside = folder, secret, beside
+        self._folder, self._secret = folder, secret
         self._maps = count()
         folder.mkdir(exist_ok=True)
 
@@ -44,8 +43,7 @@ class Journal:
         return hmac.digest(hmac.digest(self._secret, place.encode(), "sha256"), payload, "sha256")
 
     def stamps(self, paths: Sequence[Path]) -> dict[str, tuple[int, int]]:
-        ours = [path for path in paths if path.is_relative_to(self._folder.parent) and path.suffix]
-        ours += [path.with_suffix(suffix) for path in ours for suffix in self._beside]
+        ours = [path for path in paths if path.is_relative_to(self._folder.parent)]
         # A result may name a file that a later task will write.
         return {name: stamp for name in map(str, ours) if (stamp := _stamp(name))}
 

@@ -4,7 +4,10 @@ import json
 import platform
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from importlib.metadata import version
+from pathlib import Path
+from threading import Thread
 
 import msgspec
 
@@ -13,9 +16,9 @@ from callwright.dataset.parts import Part, count_rejects
 from callwright.dataset.sources import Source
 from callwright.derive.table import KINDS
 from callwright.files.paths import sha256_of
+from callwright.pipeline.checking import Contents
 from callwright.pipeline.job import Plan
 from callwright.pipeline.tally import NotMade
-from callwright.pipeline.writing import Contents
 from callwright.plugins.loading import in_use
 from callwright.record import Json
 from callwright.version import __version__
@@ -26,7 +29,26 @@ _PACKAGES = ("jsonschema-rs", "msgspec", "numpy", "tokenizers", "wordllama", "xx
 _FAR_BELOW = 0.5
 
 
-def provenance(plan: Plan) -> Json:
+class Hashes:
+    """The SHA-256 of each file that a build reads, worked out beside its other steps."""
+
+    def __init__(self, plan: Plan) -> None:
+        sources = [*plan.sources, *plan.benchmarks]
+        paths = dict.fromkeys(path for s in sources for path in (s.path, s.tools) if path)
+        self._known: dict[Path, str] = {}
+        self._thread = Thread(target=self._work_out, args=(paths,), daemon=True)
+        self._thread.start()
+
+    def _work_out(self, paths: Iterable[Path]) -> None:
+        with suppress(OSError):  # it is raised when the hash is asked for
+            self._known.update((path, sha256_of(path)) for path in paths)
+
+    def __getitem__(self, path: Path) -> str:
+        self._thread.join()
+        return self._known.get(path) or sha256_of(path)
+
+
+def provenance(plan: Plan, hashes: Hashes) -> Json:
     """All that a second person needs in order to get the same bytes."""
     recipe = msgspec.to_builtins(plan.recipe) | {"shares": plan.recipe.all_shares}
     return {
@@ -34,7 +56,7 @@ def provenance(plan: Plan) -> Json:
         | {package: version(package) for package in _PACKAGES},
         "recipe": recipe,
         "plugins": in_use(),
-        "inputs": [_described(source) for source in plan.sources],
+        "inputs": [_described(source, hashes) for source in plan.sources],
     }
 
 
@@ -98,7 +120,7 @@ def by_split(contents: Mapping[str, Contents]) -> Json:
     }
 
 
-def contamination(plan: Plan, screened: Sequence[Part]) -> Json | None:
+def contamination(plan: Plan, screened: Sequence[Part], hashes: Hashes) -> Json | None:
     """``None`` says that no benchmark was named, as opposed to no match being found."""
     if not plan.benchmarks:
         return None
@@ -108,7 +130,7 @@ def contamination(plan: Plan, screened: Sequence[Part]) -> Json | None:
         for reject in map(json.loads, part.rejects_path.read_bytes().splitlines())
     ]
     return {
-        "against": [_described(source) for source in plan.benchmarks],
+        "against": [_described(source, hashes) for source in plan.benchmarks],
         "removed": len(matches),
         "reasons": count_rejects(screened),
         "matches": matches,
@@ -149,8 +171,8 @@ def _summed(counts: Iterable[tuple[str, int]]) -> dict[str, int]:
     return commonest_first(+totals)
 
 
-def _described(source: Source) -> Json:
+def _described(source: Source, hashes: Hashes) -> Json:
     described = {"file": source.label, "source": source.name, "license": source.license}
     if source.tools:
-        described["tools_sha256"] = sha256_of(source.tools)
-    return described | {"sha256": sha256_of(source.path)}
+        described["tools_sha256"] = hashes[source.tools]
+    return described | {"sha256": hashes[source.path]}

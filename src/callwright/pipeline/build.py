@@ -69,12 +69,12 @@ def build(
             _recording() as late,
         ):
             pool.journal = journal
-            stats = run_steps(Job(plan, pool, workspace), folder)
+            stats, listings = run_steps(Job(plan, pool, workspace), folder)
             notes = (w.message for w in (*early, *late) if issubclass(w.category, InputWarning))
             stats["warnings"] = list(dict.fromkeys(map(str, notes)))
             (folder / "stats.json").write_bytes(pretty_json(stats))
             (folder / "README.md").write_bytes(build_card(stats).encode())
-            write_build_report(folder, stats, pool)
+            write_build_report(folder, stats, listings, pool)
     for warning in (*early, *late):
         warnings.warn(warning.message, stacklevel=2)
     return BuildResult(shown_place(output), stats)

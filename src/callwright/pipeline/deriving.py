@@ -1,8 +1,10 @@
 """The derive step: hard examples inside each split, each with its label checked."""
 
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain, islice
 from pathlib import Path
 
 from callwright import progress
@@ -85,30 +87,37 @@ def derive(
 
 
 def _derive(settings: _Settings, task: _Task) -> _Done:
-    seed, parents, file = settings.seed, Rows(task.parents), task.parents[0].file
-    pool = load_pool(settings.pools[task.split])
-    barred = settings.held_out if task.split in ("train", "val") else HeldOut()
-    entries, made, not_made = [], {}, nothing_yet()
-    for order in task.orders:
-        kind, make, failures = order.kind, KINDS[order.kind].make, not_made[order.kind]
-        assert make is not None
-        turn = first = draw(seed, kind) % 1000 + order.turn
-        for index in parents.shuffled(seed, KINDS[kind].lottery)[order.start :].tolist():
-            parent = parents.at(index)
-            try:
-                rows = make(parent, Draw(partial(rng, seed, kind, parent.id), pool, turn))
-                rows = [with_at_most(settings.max_tools, row) for row in rows]
-                check_new(rows, settings.ids)
-                for row in rows:
-                    check_label(row, parent)
-                    if barred.any_of(row.tools):
-                        raise RowError("held_out_tool", "a changed tool is like a held-out one")
-            except RowError as error:
-                failures[error.reason] += 1
-                continue
-            entries += [Entry(row, file, parents.numbers[index]) for row in rows]
-            if (turn := turn + 1) - first == order.rows:
-                break
-        made[kind] = turn - first
+    entries, made, not_made = list[Entry](), {}, nothing_yet()
+    with Rows(task.parents) as parents:
+        for order in task.orders:
+            tries = _made(settings, task, order, parents, not_made[order.kind])
+            groups = list(islice(tries, order.rows))
+            entries += chain.from_iterable(groups)
+            made[order.kind] = len(groups)
     keys = echo_keys([entry.record for entry in entries])
-    return _Done(write_part(task.path, file, entries), keys, made, not_made)
+    return _Done(write_part(task.path, task.parents[0].file, entries), keys, made, not_made)
+
+
+def _made(
+    settings: _Settings, task: _Task, order: Order, parents: Rows, failures: Counter[str]
+) -> Iterator[list[Entry]]:
+    """The row and any companion, for each parent that gives one."""
+    seed, kind, make = settings.seed, order.kind, KINDS[order.kind].make
+    assert make is not None
+    pool, turn = load_pool(settings.pools[task.split]), draw(seed, kind) % 1000 + order.turn
+    barred = settings.held_out if task.split in ("train", "val") else HeldOut()
+    for index in parents.shuffled(seed, KINDS[kind].lottery)[order.start :].tolist():
+        parent = parents.at(index)
+        try:
+            rows = make(parent, Draw(partial(rng, seed, kind, parent.id), pool, turn))
+            rows = [with_at_most(settings.max_tools, row) for row in rows]
+            check_new(rows, settings.ids)
+            for row in rows:
+                check_label(row, parent)
+                if barred.any_of(row.tools):
+                    raise RowError("held_out_tool", "a changed tool is like a held-out one")
+        except RowError as error:
+            failures[error.reason] += 1
+        else:
+            turn += 1
+            yield [Entry(row, task.parents[0].file, parents.numbers[index]) for row in rows]

@@ -7,7 +7,7 @@ from pathlib import Path
 from callwright.curate.glance import glance
 from callwright.curate.removal import Removal, count_kinds, without
 from callwright.dataset.parts import Part
-from callwright.pipeline.family import Family, Rows, all_parts
+from callwright.pipeline.family import Family, all_parts
 from callwright.pipeline.job import Job
 from callwright.pipeline.tally import NotMade
 
@@ -27,7 +27,9 @@ def drop_derived(
     folder = job.folder(step)
     places = [(f, i) for f in families for i, part in enumerate(f.derived) if part.path in removals]
     parts = [family.derived[index] for family, index in places]
-    tasks = [(part, removals[part.path], folder / f"{n:06}.jsonl") for n, part in enumerate(parts)]
+    tasks = [
+        (part, removals[part.path], folder / f"{n:06}.rejects") for n, part in enumerate(parts)
+    ]
     for (family, index), (part, lost) in zip(places, job.engine.map(_drop, tasks), strict=True):
         family.derived[index] = part
         for (kind, reason), count in lost.items():
@@ -41,7 +43,9 @@ def cap_companions(job: Job, families: Sequence[Family], not_made: NotMade) -> N
     excess = 0 if most is None else count_kinds(all_parts(families))[kind] - most
     for part in (part for family in families for part in family.derived):
         if excess > 0 and count_kinds([part])[kind]:
-            rows = [row for row, its in enumerate(Rows([part]).kinds) if its == kind][:excess]
+            rows = [i for i, line in enumerate(part.encoded()) if glance(line).kind == kind][
+                :excess
+            ]
             removals[part.path] = dict.fromkeys(rows, _OVER_CAP)
             excess -= len(rows)
     drop_derived(job, "capped", families, removals, not_made)

@@ -1,17 +1,17 @@
 """A part of a split with all that is derived from it, and how a task gets at those rows."""
 
-from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import accumulate
+from io import FileIO
+from typing import Self
 
 import numpy as np
 
 from callwright.curate.glance import glance
 from callwright.curate.linking import Indexes
 from callwright.dataset.ids import id_hash
-from callwright.dataset.parts import Part
+from callwright.dataset.parts import Part, read_at
 from callwright.record import Record, decode_sealed
 from callwright.seeding import lottery
 
@@ -32,17 +32,28 @@ def all_parts(families: Sequence[Family]) -> list[Part]:
 
 
 class Rows(Mapping[str, Record]):
-    """Some parts' records, by id or by index. Each is decoded once, and only if it is asked for."""
+    """Some parts' records, by id or by index. Each is read once, and only if it is asked for.
+
+    A context manager, since the files stay open.
+    """
 
     def __init__(self, parts: Sequence[Part]) -> None:
         self._parts = parts
-        self._starts = list(accumulate(map(len, parts), initial=0))
-        self._offsets: list[list[int]] = [part.offsets.tolist() for part in parts]
-        self._texts: dict[int, bytes] = {}
-        self._decoded: list[Record | None] = [None] * self._starts[-1]
+        self._files: dict[int, FileIO] = {}
+        self._homes: list[int] = np.repeat(np.arange(len(parts)), [*map(len, parts)]).tolist()
+        self._starts: list[int] = np.concatenate([part.starts for part in parts]).tolist()
+        self._sizes: list[int] = np.concatenate([part.sizes for part in parts]).tolist()
+        self._decoded: list[Record | None] = [None] * len(self._homes)
         self._hashes = np.concatenate([part.id_hashes for part in parts])
         self.numbers: list[int] = np.concatenate([part.lines for part in parts]).tolist()
         """Each row's line in its input."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for file in self._files.values():
+            file.close()
 
     def at(self, index: int) -> Record:
         if (record := self._decoded[index]) is None:
@@ -50,11 +61,9 @@ class Rows(Mapping[str, Record]):
         return record
 
     def _line(self, index: int) -> bytes:
-        number = bisect_right(self._starts, index) - 1
-        if (text := self._texts.get(number)) is None:
-            text = self._texts[number] = self._parts[number].path.read_bytes()
-        offsets, row = self._offsets[number], index - self._starts[number]
-        return text[offsets[row] : offsets[row + 1]]
+        if (file := self._files.get(home := self._homes[index])) is None:
+            file = self._files[home] = FileIO(self._parts[home].path)
+        return read_at(file, self._starts[index], self._sizes[index])
 
     def shuffled(self, seed: int, step: str) -> Indexes:
         """The indexes, in an order that depends on the seed, the step and the rows' ids alone."""

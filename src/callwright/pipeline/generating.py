@@ -8,8 +8,10 @@ from pathlib import Path
 
 from callwright import progress
 from callwright.auditing.screen import errors_in
+from callwright.curate.linking import Keys
 from callwright.curate.removal import count_kinds
-from callwright.dataset.parts import Part, write_part
+from callwright.curate.sameness import frame_keys
+from callwright.dataset.parts import Part, Staged, write_part
 from callwright.dataset.rejects import Entry
 from callwright.derive.tasks import make_rows
 from callwright.derive.trimming import with_at_most
@@ -35,11 +37,13 @@ class _Settings:
     ids: Path
 
 
-def generate(job: Job, sources: Sequence[Part], not_made: NotMade) -> list[Part]:
+def generate(job: Job, sources: Sequence[Part], not_made: NotMade) -> Staged[Keys]:
+    """The parts, with their ``frame_keys``."""
     folder, have = job.folder("environments"), count_kinds(sources)
     ids = save_ids(sources, folder / "ids.npy")
     settings = _Settings(job.recipe.seed, job.plan.environments, job.recipe.max_tools, ids)
-    wanted, parts = targets(job.recipe, have), []
+    wanted = targets(job.recipe, have)
+    made: Staged[Keys] = Staged([], [])
     for kind in _ORDER:
         rows = min(MOST_ROWS, max(0, wanted[kind] - have[kind]))
         quotas = spread(rows, [1] * -(-rows // _ROWS_PER_TASK))
@@ -47,16 +51,19 @@ def generate(job: Job, sources: Sequence[Part], not_made: NotMade) -> list[Part]
             (kind, n, quota, folder / f"{kind}-{n:04}.jsonl") for n, quota in enumerate(quotas)
         ]
         results = job.engine.map(partial(_generate, settings), tasks)
-        for part, failures in progress.track(f"making {kind} rows", results, len(tasks)):
-            parts.append(part)
+        for part, keys, failures in progress.track(f"making {kind} rows", results, len(tasks)):
+            made.parts.append(part)
+            made.keys.append(keys)
             have += count_kinds([part])
             not_made[kind] += failures
         if wanted[kind] - have[kind] > 0 and rows == MOST_ROWS:
             not_made[kind]["over_the_limit_for_environments"] += wanted[kind] - have[kind]
-    return parts
+    return made
 
 
-def _generate(settings: _Settings, task: tuple[str, int, int, Path]) -> tuple[Part, Counter[str]]:
+def _generate(
+    settings: _Settings, task: tuple[str, int, int, Path]
+) -> tuple[Part, Keys, Counter[str]]:
     kind, number, quota, path = task
     first = number * _ROWS_PER_TASK * _TRIES_PER_ROW
     rows: list[Record] = []
@@ -80,6 +87,5 @@ def _generate(settings: _Settings, task: tuple[str, int, int, Path]) -> tuple[Pa
             break
         rows += made
         quota -= count
-    return write_part(
-        path, "environments", (Entry(row, "environments", 0) for row in rows)
-    ), failures
+    part = write_part(path, "environments", (Entry(row, "environments", 0) for row in rows))
+    return part, frame_keys(rows), failures

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice, zip_longest
+from itertools import chain, islice, zip_longest
 from pathlib import Path
 
 from callwright import progress
@@ -46,10 +46,9 @@ def make_pairs(job: Job, families: Sequence[Family]) -> Pairs:
 
 def _pairs_of(seed: int, environments: Sequence[str], task: tuple[list[Part], int, Path]) -> Pairs:
     parts, quota, path = task
-    family = Rows(parts)
     not_made: Counter[str] = Counter()
 
-    def pairs(mistake: str) -> Iterator[Record]:
+    def pairs(family: Rows, mistake: str) -> Iterator[Record]:
         tempting, kinds = MISTAKES[mistake][0], family.kinds
         rows = [i for i in family.shuffled(seed, mistake).tolist() if kinds[i] in tempting]
         for row in map(family.at, sorted(rows, key=lambda index: kinds[index] == "source")):
@@ -62,7 +61,8 @@ def _pairs_of(seed: int, environments: Sequence[str], task: tuple[list[Part], in
             except RowError as error:
                 not_made[error.reason] += 1
 
-    in_turn = (pair for turn in zip_longest(*map(pairs, MISTAKES)) for pair in turn if pair)
-    made = list(islice(in_turn, quota))
+    with Rows(parts) as family:
+        turns = zip_longest(*(pairs(family, mistake) for mistake in MISTAKES))
+        made = list(islice(filter(None, chain.from_iterable(turns)), quota))
     part = write_part(path, parts[0].file, (Entry(pair, parts[0].file, 0) for pair in made))
     return Pairs([part], Counter(pair.mistake.kind for pair in made if pair.mistake), not_made)

@@ -50,7 +50,7 @@ def resumable(
         resuming = folder.is_dir()
         try:
             folder.mkdir(exist_ok=True)
-            journal = Journal(folder / "journal", key, beside=(".rejects",))
+            journal = Journal(folder / "journal", key)
             yield journal, folder
         except BaseException as error:
             passing = isinstance(error, WorkerLostError) or not isinstance(error, Exception)

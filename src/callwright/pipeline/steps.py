@@ -5,13 +5,13 @@ split. So dedup cannot erase a kind, and nothing derived can cross a split.
 """
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Generator, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
 
-from callwright import progress
 from callwright.auditing.screen import screen
 from callwright.counts import in_a_line
 from callwright.curate import exclusion
@@ -24,6 +24,7 @@ from callwright.dataset.parts import Part, count_rejects, stage
 from callwright.errors import CallwrightError, InputWarning
 from callwright.files.output import append_files
 from callwright.pipeline import account, mixing
+from callwright.pipeline.checking import Contents, recheck
 from callwright.pipeline.deriving import derive
 from callwright.pipeline.dropping import cap_companions
 from callwright.pipeline.echoes import drop_echoes
@@ -34,9 +35,10 @@ from callwright.pipeline.job import Job
 from callwright.pipeline.lending import lenders_among, write_pools
 from callwright.pipeline.pairing import make_pairs
 from callwright.pipeline.tally import NotMade, nothing_yet
-from callwright.pipeline.writing import Contents, recheck, write_shuffled
+from callwright.pipeline.writing import write_shuffled
 from callwright.record import Json
 from callwright.reporting.licenses import license_warnings
+from callwright.reporting.page.picking import Listing
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,9 +50,9 @@ class _Sifted:
     """The outcome of decontamination."""
 
 
-def run_steps(job: Job, folder: Path) -> Json:
-    """Write the data files into ``folder``, and return the account of them."""
-    recipe, not_made = job.recipe, nothing_yet()
+def run_steps(job: Job, folder: Path) -> tuple[Json, list[Listing]]:
+    """Write the data files into ``folder``. Returns the account of them, and their listings."""
+    recipe, not_made, hashes = job.recipe, nothing_yet(), account.Hashes(job.plan)
     guard = Guard.of(job)
     sifted = _sift(job, guard)
     kept = sifted.steps[-1]
@@ -72,15 +74,12 @@ def run_steps(job: Job, folder: Path) -> Json:
     pairs = guard.pairs(pairs) if guard else pairs
 
     job.engine.journal = None  # what follows reads the output, so it is never replayed
-    progress.announce("writing")
-    for split in SPLITS:
-        parts = all_parts([family for family in families if family.split == split])
-        write_shuffled(job, parts, folder / f"{split}.jsonl")
-    write_shuffled(job, pairs.parts, folder / "pairs.jsonl")
     with (folder / "rejects.jsonl").open("wb") as file:
         append_files((part.rejects_path for parts in sifted.steps for part in parts), file)
     rows = sum(map(len, all_parts(families)))
-    contents, shortcuts = recheck(job, folder, splits.held_out, rows)
+    files = {s: all_parts([family for family in families if family.split == s]) for s in SPLITS}
+    with closing(_written(job, files | {"pairs": pairs.parts}, folder)) as stretches:
+        contents, shortcuts, listings = recheck(job, stretches, splits.held_out, rows)
     excluded = guard.recheck(folder) if guard else None
 
     written = Contents()
@@ -94,7 +93,7 @@ def run_steps(job: Job, folder: Path) -> Json:
     for note in (*notes, *shortcuts.findings()):
         warnings.warn(note, InputWarning, stacklevel=2)
     read, left = funnel[0]["in"], funnel[-1]["out"]
-    return {
+    stats = {
         "version": account.STATS_VERSION,
         "name": recipe.name,
         "rows": {
@@ -117,11 +116,19 @@ def run_steps(job: Job, folder: Path) -> Json:
         "licenses": licenses,
         "fixes": dict(sorted(written.fixes.items())),
         "held_out": {"tools": list(splits.held_out.names), "rows_stripped": splits.stripped_rows},
-        "contamination": account.contamination(job.plan, sifted.screened),
+        "contamination": account.contamination(job.plan, sifted.screened, hashes),
         "excluded": excluded,
         "shortcuts": msgspec.to_builtins(shortcuts),
-        **account.provenance(job.plan),
+        **account.provenance(job.plan, hashes),
     }
+    return stats, listings
+
+
+def _written(
+    job: Job, files: Mapping[str, list[Part]], folder: Path
+) -> Generator[Part, None, None]:
+    for name, parts in files.items():
+        yield from write_shuffled(parts, job.recipe.seed, folder / f"{name}.jsonl")
 
 
 def _sift(job: Job, guard: Guard | None) -> _Sifted:
@@ -153,12 +160,13 @@ def _from_environments(
     job: Job, sources: Sequence[Part], guard: Guard | None, not_made: NotMade
 ) -> list[Part]:
     """These rows meet the same dedup and decontamination. A loss counts as a row not made."""
-    parts = generate(job, sources, not_made)
-    parts = guard.made(parts, not_made, strip=True) if guard else parts
+    made = generate(job, sources, not_made)
+    parts = guard.made(made.parts, not_made, strip=True) if guard else made.parts
+    frames = None if guard else made.keys
     with warnings.catch_warnings():
         # The shortfall note reports a heavy loss; these rows are not in the rejects file.
         warnings.simplefilter("ignore", InputWarning)
-        unique = drop_copies(parts, job.folder("dedup-made"), job.engine, job.recipe.dedup)
+        unique = drop_copies(parts, job.folder("dedup-made"), job.engine, job.recipe.dedup, frames)
         clean = _decontaminated(job, unique, "made") if job.plan.benchmarks and parts else unique
     for reason, before, after in (("copy", parts, unique), ("contaminated", unique, clean)):
         for kind, lost in (count_kinds(before) - count_kinds(after)).items():

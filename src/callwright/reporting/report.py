@@ -14,9 +14,10 @@ from callwright.files.output import whole_file
 from callwright.files.paths import Inputs, PathLike, as_list
 from callwright.files.scratch import scratch
 from callwright.record import Json
-from callwright.reporting.page.builds import build_files, build_page, read_stats
+from callwright.reporting.page.builds import build_files, build_page, list_build, read_stats
 from callwright.reporting.page.model import Page
 from callwright.reporting.page.overlap import measure_overlap
+from callwright.reporting.page.picking import Listing
 from callwright.reporting.page.render import render
 
 # What reading stored JSON raises when someone has edited it into another shape.
@@ -87,9 +88,11 @@ def report(
     return ReportResult(page.subject, len(page.browser.cards), page.unread, list(page.warnings))
 
 
-def write_build_report(folder: Path, stats: Json, engine: Engine) -> None:
+def write_build_report(
+    folder: Path, stats: Json, listings: Sequence[Listing], engine: Engine
+) -> None:
     """Write ``report.html`` beside a build's other files."""
-    (folder / "report.html").write_bytes(render(build_page(folder, stats, engine)))
+    (folder / "report.html").write_bytes(render(build_page(folder, stats, listings, engine)))
 
 
 def _data_page(
@@ -116,7 +119,7 @@ def _data_page(
                 splits = [Source(folder / f"{s}.jsonl", s, s, "records") for s in filled]
                 parts = stage(splits, workspace, engine, no_keys).parts
                 overlap = measure_overlap(parts, benchmarks, workspace, engine)
-            page = build_page(folder, stats, engine, seed, overlap)
+            page = build_page(folder, stats, list_build(folder, engine), engine, seed, overlap)
         except _MISSHAPEN as error:
             raise CallwrightError(
                 f"{folder / 'stats.json'} is not as a build writes it ({error!r}). Build again, "

@@ -7,7 +7,7 @@ from callwright.curate.paraphrase import credible
 from callwright.embed import load_embedder
 from callwright.embed.neighbours import ROUNDING, Index
 from callwright.record import Record
-from callwright.text import words
+from callwright.text import spaced, words
 from callwright.text.containment import RunIndex
 
 _RUN = 4
@@ -22,7 +22,7 @@ class Tests:
         self._places = {plain: at for at, plain in enumerate(rows)}
         self._rows = list(rows.values())
         self._embedder = load_embedder()
-        self._runs = RunIndex.of([plain.split() for plain in rows], _RUN)
+        self._runs = RunIndex.of(list(rows), _RUN)
         self._vectors = Index.of(self._embedder.embed([text for _, text in self._rows]))
 
     def copied_by(self, record: Record) -> str | None:
@@ -32,7 +32,7 @@ class Tests:
             return None
         found = [self._places[plain] for plain in map(_plain, texts) if plain in self._places]
         found += [
-            at for _, at, _ in self._runs.matches(list(map(words, texts)), DEFAULTS.threshold)
+            at for _, at, _ in self._runs.matches(list(map(spaced, texts)), DEFAULTS.threshold)
         ]
         nearest, cosines = self._vectors.nearest(self._embedder.embed(texts))
         found += [
@@ -51,4 +51,4 @@ def _asked(record: Record) -> list[str]:
 
 
 def _plain(text: str) -> str:
-    return " ".join(words(text)) or text
+    return spaced(text) or text

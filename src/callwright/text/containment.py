@@ -31,7 +31,7 @@ _FILLER = frozenset(
 
 @dataclass(frozen=True, slots=True)
 class RunIndex:
-    """The runs of ``size`` words in a collection of texts."""
+    """The runs of ``size`` words in a collection of texts, each as ``spaced`` gives it."""
 
     size: int
     runs: Shingles
@@ -41,9 +41,11 @@ class RunIndex:
     counts: NDArray[np.int64]
 
     @classmethod
-    def of(cls, texts: Sequence[Sequence[str]], size: int) -> Self:
+    def of(cls, texts: Sequence[str], size: int) -> Self:
         runs = shingles(texts, size)
-        filler = runs.hashes[_is_filler(texts, runs, size)]
+        filler = runs.hashes[
+            _is_filler([text.split(" ") if text else [] for text in texts], runs, size)
+        ]
         runs = runs.distinct()
         hashes, owners = np.unique(runs.hashes, return_counts=True)
         stock = owners > min(_MOST_OWNERS, max(3, len(texts) / 2))
@@ -51,7 +53,7 @@ class RunIndex:
         counts = np.bincount(runs.owners, minlength=len(texts))
         return cls(size, runs, ~np.isin(runs.hashes, filler), hashes[stock], counts)
 
-    def mostly_stock(self, texts: Sequence[Sequence[str]]) -> NDArray[np.bool_]:
+    def mostly_stock(self, texts: Sequence[str]) -> NDArray[np.bool_]:
         """Whether each text is, for the most part, a preamble that much of the collection has."""
         runs = shingles(texts, self.size)
         stock = np.bincount(runs.owners[self._is_stock(runs)], minlength=len(texts))
@@ -59,7 +61,7 @@ class RunIndex:
             2 * stock > np.bincount(runs.owners, minlength=len(texts))
         )
 
-    def matches(self, texts: Sequence[Sequence[str]], least: float) -> list[tuple[int, int, float]]:
+    def matches(self, texts: Sequence[str], least: float) -> list[tuple[int, int, float]]:
         """(text, its best match, score) wherever the score is ``least`` or more.
 
         The score is the share of the shorter text's runs that both have. Texts that share little

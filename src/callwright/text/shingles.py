@@ -1,7 +1,6 @@
 """Runs of words as numbers, for many texts at once."""
 
 from collections.abc import Sequence
-from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -32,10 +31,13 @@ class Shingles(NamedTuple):
         return Shingles(hashes[new], owners[new])
 
 
-def shingles(texts: Sequence[Sequence[str]], size: int) -> Shingles:
-    """Every run of ``size`` words. A shorter text is one run, and an empty one has none."""
-    lengths = np.fromiter(map(len, texts), np.int64, len(texts))
-    encoded = map(str.encode, chain.from_iterable(texts))
+def shingles(texts: Sequence[str], size: int) -> Shingles:
+    """Every run of ``size`` words in texts as ``spaced`` gives them.
+
+    A shorter text is one run, and an empty one has none.
+    """
+    lengths = np.array([text.count(" ") + 1 if text else 0 for text in texts], np.int64)
+    encoded = " ".join(filter(None, texts)).encode().split(b" ")
     hashed = np.fromiter(map(xxh3_64_intdigest, encoded), np.uint64, int(lengths.sum()))
     owners = np.repeat(np.arange(len(texts)), lengths)
     left = np.cumsum(lengths)[owners] - np.arange(len(hashed))
@@ -44,6 +46,11 @@ def shingles(texts: Sequence[Sequence[str]], size: int) -> Shingles:
         runs *= _MIX
         runs[:-ahead] += hashed[ahead:] * (left[:-ahead] > ahead)
     return Shingles(runs, owners).where(left >= np.minimum(lengths, size)[owners])
+
+
+def as_one_word(text: str) -> str:
+    """What stands for a text that has no words, such as a row of marks."""
+    return text.replace(" ", "_") or "_"
 
 
 def jaccard(left: Sequence[str], right: Sequence[str], size: int) -> float:

@@ -174,7 +174,7 @@ def _cut(seed: int, held_out: HeldOut, task: _Task) -> _Cut:
     removals = {index: _NOT_SAMPLED for index in range(len(lines)) if index not in taken}
     for index, where in task.repeats.items():
         removals[index] = Removal("repeated_fingerprint", f"{where} has the same request", {})
-    path = task.part.path.with_name(f"cut-{task.part.path.name}")
+    path = task.part.path.with_name(f"cut-{task.part.path.stem}.rejects")
     return _Cut(rows, tools, without(task.part, removals, _STAGE, path))
 
 

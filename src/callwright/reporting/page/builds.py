@@ -1,7 +1,7 @@
 """The page of a build, from its stats and the files in its folder."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path, PureWindowsPath
 
 import msgspec
@@ -15,7 +15,7 @@ from callwright.record import Json
 from callwright.reporting.page import sections
 from callwright.reporting.page.cards import row_browser
 from callwright.reporting.page.model import Bar, Bars, Page, Section, Table, Tile
-from callwright.reporting.page.picking import pick
+from callwright.reporting.page.picking import Listing, list_files, pick
 from callwright.reporting.page.rejected import Rejected, read_rejected
 
 _STATS_VERSION = 1
@@ -42,17 +42,21 @@ def read_stats(folder: Path) -> Json | None:
     return stats
 
 
+def list_build(folder: Path, engine: Engine) -> list[Listing]:
+    return list_files([(folder / f"{name}.jsonl", name) for name in _SAMPLED], engine)
+
+
 def build_page(
     folder: Path,
     stats: Json,
+    listings: Sequence[Listing],
     engine: Engine,
     seed: int | None = None,
     overlap: tuple[Tile, Section] | None = None,
 ) -> Page:
     """``seed`` and ``overlap`` take the place of the build's own."""
     rows, splits = stats["rows"], stats["splits"]
-    files = [(folder / f"{name}.jsonl", name) for name in _SAMPLED]
-    picked = pick(files, engine, stats["recipe"]["seed"] if seed is None else seed)
+    picked = pick(listings, engine, stats["recipe"]["seed"] if seed is None else seed)
     rejected = read_rejected([folder / "rejects.jsonl"])
     against = [file["source"] for file in (stats["contamination"] or {}).get("against", ())]
     overlap = overlap or sections.contamination(rejected, against, "removed")

@@ -62,22 +62,42 @@ class _Head(Struct, gc=False):
 
 _Stratum = tuple[bool, str, str, str]
 """Whether the rows are pairs, their kind or mistake, their split and their source."""
-_Task = tuple[str, str, Chunk]
 
 _decode_head = msgspec.json.Decoder(_Head).decode
 
 
-def pick(files: Sequence[tuple[Path, str]], engine: Engine, seed: int) -> list[Picked]:
+class Place(NamedTuple):
+    file: str
+    split: str
+    chunk: Chunk
+
+
+class Listing(NamedTuple):
+    place: Place
+    strata: list[_Stratum]
+    table: Keys
+    """For each row: its stratum, hashes of its id, parent and group, and if it is a positive."""
+
+    @property
+    def ids(self) -> Keys:
+        return self.table[:, 1]
+
+
+def list_files(files: Sequence[tuple[Path, str]], engine: Engine) -> list[Listing]:
     """``files`` are record files, each with the name of its split."""
-    tasks = [(p.name, split, c) for p, split in files if p.stat().st_size for c in chunks(p)]
-    codes: defaultdict[_Stratum, int] = defaultdict(count().__next__)
-    tables = []
-    for found, table in progress.track("sampling", engine.map(_list, tasks), len(tasks)):
-        table[:, 0] = np.array([codes[stratum] for stratum in found], np.uint64)[table[:, 0]]
-        tables.append(table)
-    if not tables:
+    places = [Place(p.name, split, c) for p, split in files if p.stat().st_size for c in chunks(p)]
+    return list(progress.track("sampling", engine.map(list_rows, places), len(places)))
+
+
+def pick(listings: Sequence[Listing], engine: Engine, seed: int) -> list[Picked]:
+    if not listings:
         return []
-    strata, ids, parents, groups, leads = np.concatenate(tables).T
+    codes: defaultdict[_Stratum, int] = defaultdict(count().__next__)
+    tables = [listing.table for listing in listings]
+    strata = np.concatenate(
+        [np.array([codes[s] for s in own], np.uint64)[table[:, 0]] for _, own, table in listings]
+    )
+    ids, parents, groups, leads = (np.concatenate([t[:, n] for t in tables]) for n in (1, 2, 3, 4))
     chosen = _choose(list(codes), strata, lottery(seed, "report", ids))
     rows = [row for row, _ in chosen]
     # A row stands beside its parent, or else beside the first positive of its group.
@@ -90,9 +110,11 @@ def pick(files: Sequence[tuple[Path, str]], engine: Engine, seed: int) -> list[P
     wanted = np.array(sorted({*rows, *(row for row in originals if row is not None)}), np.int64)
     bounds = np.cumsum([0, *map(len, tables)])
     shares = zip(
-        tasks, bounds, np.split(wanted, np.searchsorted(wanted, bounds[1:-1])), strict=False
+        listings, bounds, np.split(wanted, np.searchsorted(wanted, bounds[1:-1])), strict=False
     )
-    fetched = engine.map(_fetch, [(task, own - start) for task, start, own in shares if len(own)])
+    fetched = engine.map(
+        _fetch, [(each.place, own - start) for each, start, own in shares if len(own)]
+    )
     records = dict(zip(wanted.tolist(), map(decode, chain.from_iterable(fetched)), strict=True))
     return [
         Picked(records[row], split, None if original is None else records[original])
@@ -124,16 +146,20 @@ def _first_rows(keys: Keys, wanted: Keys) -> dict[int, int]:
     return dict(zip(keys[rows].tolist(), rows.tolist(), strict=True))
 
 
-def _list(task: _Task) -> tuple[list[_Stratum], Keys]:
-    """For each row: its stratum, hashes of its id, parent and group, and if it is a positive."""
-    name, split, chunk = task
-    strata: defaultdict[_Stratum, int] = defaultdict(count().__next__)
-    table = []
-    for raw in chunk:
+def list_rows(place: Place) -> Listing:
+    heads = []
+    for raw in place.chunk:
         try:
-            head = _decode_head(raw.data)
+            heads.append(_decode_head(raw.data))
         except ValueError as error:
-            raise _damaged(name, raw.line, error) from None
+            raise _damaged(place.file, raw.line, error) from None
+    return listing_of(place, heads)
+
+
+def listing_of(place: Place, heads: Iterable[_Head | Record]) -> Listing:
+    strata: defaultdict[_Stratum, int] = defaultdict(count().__next__)
+    split, table = place.split, []
+    for head in heads:
         if head.mistake is not None:
             table.append(
                 (strata[True, head.mistake.kind, split, ""], id_hash(head.id), 0, 0, False)
@@ -145,10 +171,10 @@ def _list(task: _Task) -> tuple[list[_Stratum], Keys]:
         )
         stratum = strata[False, head.kind, split, head.origin.source]
         table.append((stratum, id_hash(head.id), parent, id_hash(head.group), leads))
-    return list(strata), np.array(table, np.uint64).reshape(-1, 5)
+    return Listing(place, list(strata), np.array(table, np.uint64).reshape(-1, 5))
 
 
-def _fetch(task: tuple[_Task, Indexes]) -> list[bytes]:
+def _fetch(task: tuple[Place, Indexes]) -> list[bytes]:
     """The lines of those rows, each a whole record."""
     (name, _, chunk), indexes = task
     rows = list(islice(chunk, int(indexes[-1]) + 1))

@@ -26,7 +26,7 @@ from callwright.reporting.page.cards import row_browser
 from callwright.reporting.page.marks import excerpt
 from callwright.reporting.page.model import Bar, Bars, Page, Section, Tile
 from callwright.reporting.page.overlap import measure_overlap
-from callwright.reporting.page.picking import pick
+from callwright.reporting.page.picking import list_files, pick
 from callwright.reporting.page.rejected import EXAMPLES, MESSAGE_LENGTH, read_rejected
 
 _SEVERITIES = {"error": ("Errors", "bad"), "warning": ("Warnings", "warn"), "info": ("Notes", "s5")}
@@ -89,7 +89,9 @@ def set_page(
         [tile, *audited, overlap[0], tested[0]],
         [*license_warnings(contents.licenses), *measured.findings()],
         [*([_funnel(parts, rows, unread)] if lost else []), mix, findings, overlap[1], tested[1]],
-        row_browser(pick([(part.path, splits[part.file]) for part in parts], engine, seed), rows),
+        row_browser(
+            pick(list_files([(p.path, splits[p.file]) for p in parts], engine), engine, seed), rows
+        ),
         lost,
     )
 

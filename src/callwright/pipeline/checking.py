@@ -1,0 +1,130 @@
+"""Checks a build's files as they were written."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field, fields
+from functools import partial
+from itertools import chain, combinations, tee
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from callwright import progress
+from callwright.auditing.screen import errors_in
+from callwright.curate import samples, shortcuts
+from callwright.curate.linking import Keys
+from callwright.curate.novelty import HeldOut
+from callwright.curate.splitting import SPLITS
+from callwright.dataset.parts import Part
+from callwright.errors import CallwrightError, RowError
+from callwright.files.lines import LineSpan
+from callwright.pipeline.job import Job
+from callwright.plugins.loading import in_use
+from callwright.record import decode_sealed
+from callwright.reporting.page.picking import Listing, Place, list_rows, listing_of
+
+
+@dataclass(slots=True)
+class Contents:
+    """What one written split, or one shard of it, was found to hold."""
+
+    ids: list[NDArray[np.uint64]] = field(default_factory=list)
+    groups: list[NDArray[np.uint64]] = field(default_factory=list)
+    kinds: Counter[str] = field(default_factory=Counter)
+    sources: Counter[str] = field(default_factory=Counter)
+    licenses: Counter[str] = field(default_factory=Counter)
+    decisions: Counter[str] = field(default_factory=Counter)
+    fixes: Counter[str] = field(default_factory=Counter)
+
+    def add(self, other: "Contents") -> None:
+        for name in (each.name for each in fields(self)):
+            mine = getattr(self, name)
+            mine += getattr(other, name)
+
+    @property
+    def distinct_groups(self) -> NDArray[np.uint64]:
+        return np.unique(np.concatenate([np.empty(0, np.uint64), *self.groups]))
+
+
+class Checked(NamedTuple):
+    contents: dict[str, Contents]
+    shortcuts: shortcuts.ShortcutReport
+    listings: list[Listing]
+    """What the report draws its sample from."""
+
+
+def recheck(job: Job, stretches: Iterable[Part], held_out: HeldOut, expected: int) -> Checked:
+    """Read the files back. A broken promise is an error, so that no such set is ever left."""
+    contents, listings, marked = {split: Contents() for split in SPLITS}, [], []
+    tasks, again = tee(stretches)
+    results = progress.track("writing", job.engine.map(partial(_read_back, held_out), tasks))
+    for (listing, found, marks), stretch in zip(results, again, strict=True):
+        listings.append(listing)
+        if stretch.path.stem in SPLITS:
+            contents[stretch.path.stem].add(found)
+            marked.append((stretch, marks))
+    ids = np.concatenate([ids for found in contents.values() for ids in found.ids])
+    if not len(ids) == (distinct := len(np.unique(ids))) == expected:
+        raise _broken(f"{expected} rows were made, and {distinct} distinct ids written")
+    groups = {split: found.distinct_groups for split, found in contents.items()}
+    for a, b in combinations(SPLITS, 2):
+        if len(np.intersect1d(groups[a], groups[b], assume_unique=True)):
+            raise _broken(f"a group lies in both {a} and {b}")
+    return Checked(contents, _shortcuts(job, marked), listings)
+
+
+def _shortcuts(job: Job, marked: list[tuple[Part, Keys]]) -> shortcuts.ShortcutReport:
+    """The test needs a few thousand rows, so only those are read a second time."""
+    wanted = samples.worth_sampling(np.concatenate([marks for _, marks in marked]))
+    bounds = np.cumsum([0, *(len(marks) for _, marks in marked)])
+    shares = zip(
+        marked, bounds, np.split(wanted, np.searchsorted(wanted, bounds[1:])), strict=False
+    )
+    chosen = [stretch.only(rows - first) for (stretch, _), first, rows in shares if len(rows)]
+    sampled = list(chain.from_iterable(job.engine.map(_sample, chosen)))
+    return shortcuts.measure(sampled, job.recipe.seed, job.engine)
+
+
+def _sample(part: Part) -> list[shortcuts.Sample | None]:
+    return list(map(shortcuts.sample, part.records(sealed=True)))
+
+
+def _read_back(held_out: HeldOut, stretch: Part) -> tuple[Listing, Contents, Keys]:
+    start, size, first = map(int, (stretch.starts[0], stretch.sizes.sum(), stretch.lines[0]))
+    split, records = stretch.path.stem, []
+    place = Place(stretch.file, split, LineSpan(stretch.path, start, size, first))
+    if split not in SPLITS:
+        return list_rows(place), Contents(), samples.marks([])
+    for raw in place.chunk:
+        try:
+            record = decode_sealed(raw.data)
+        except RowError as error:
+            raise _broken(f"{stretch.file}:{raw.line}: {error.message}") from error
+        for finding in errors_in(record):
+            raise _broken(f"{record.id}: {finding.message}")
+        if split == "train" and held_out.any_of(record.tools):
+            raise _broken(f"{record.id} offers a held-out tool in train")
+        records.append(record)
+    listing = listing_of(place, records)
+    marks, origins = samples.marks(records), [record.origin for record in records]
+    found = Contents(
+        ids=[listing.ids],
+        groups=[marks[:, 0]],
+        kinds=Counter([record.kind for record in records]),
+        sources=Counter([origin.source for origin in origins]),
+        licenses=Counter([origin.license or "not stated" for origin in origins]),
+        decisions=Counter([m.decision for r in records for m in r.messages if m.trained]),
+        fixes=Counter(
+            [s[4:] for o in origins if not o.parents for s in o.steps if s.startswith("fix:")]
+        ),
+    )
+    return listing, found, marks
+
+
+def _broken(what: str) -> CallwrightError:
+    cause = "a plugin or in callwright" if in_use() else "callwright"
+    return CallwrightError(
+        f"The finished set failed its own check, so nothing was written: {what}. "
+        f"This is a fault in {cause}; please report it."
+    )
