@@ -15,7 +15,6 @@ _WEIGHT = 10
 """Of a word with a meaning of its own. A function word weighs 1."""
 _COMMON = 0.04
 _JITTER = 0.15
-_PLACE_BITS = 16
 
 
 class Catalogue:
@@ -33,20 +32,18 @@ class Catalogue:
         numbered = np.array(held, np.intp)
         holders = np.repeat(np.arange(len(tools), dtype=np.uint16), lengths)[np.argsort(numbered)]
         lists = zip(numbers, np.split(holders, np.cumsum(np.bincount(numbered))), strict=False)
-        # A common word has a row of weights, one for each tool. A rare one lists its holders.
+        # A common word has a row of flags, one for each tool. A rare one lists its holders.
         self._rows: dict[str, bytes] = {}
         self._holders: dict[str, bytes] = {}
         for word, some in lists:
             if word in FUNCTION_WORDS or len(some) > _COMMON * len(tools):
                 row = np.zeros(len(tools), np.uint8)
-                row[some] = 1 if word in FUNCTION_WORDS else _WEIGHT
+                row[some] = 1
                 self._rows[word] = row.tobytes()
             else:
                 self._holders[word] = some.tobytes()
         brevity = np.minimum(1, np.median(lengths or 1) / np.maximum(lengths, 1)) ** 0.4
-        # The low bits of a score hold the tool's place, so that no two tie.
-        self._brevity = (brevity * 2**12).round().astype(np.int64) << _PLACE_BITS
-        self._places = np.arange(len(tools))
+        self._brevity = (brevity * 2**12).round().astype(np.int32)
 
     def closest(self, asked: set[str], most: int, rng: random.Random) -> Iterator[Tool]:
         """The tools that have the most of these words, roughly closest first.
@@ -54,22 +51,28 @@ class Catalogue:
         A long description shares words with everything, and one tool that kept turning up in
         refusals would itself be a give-away. So length is discounted, and near ties are shuffled.
         """
-        losses = self._places - self._overlaps(asked) * self._brevity
-        if len(losses) > most:
-            losses.partition(most)
-        best = np.sort(losses[:most])
+        scores = self._overlaps(asked) * self._brevity
+        least = np.partition(scores, -most)[-most] if len(scores) > most else 0
+        (places,) = (scores >= least).nonzero()
+        best = places[(-scores[places]).argsort(kind="stable")[:most]]
         noise = np.frombuffer(rng.randbytes(2 * len(best)), "<u2") * (_JITTER / 2**16)
-        order = ((best >> _PLACE_BITS) * (1 - noise)).argsort(kind="stable")
-        return map(self._tools.__getitem__, (best[order] % 2**_PLACE_BITS).tolist())
+        order = (scores[best] * (noise - 1)).argsort(kind="stable")
+        return map(self._tools.__getitem__, best[order].tolist())
 
-    def _overlaps(self, asked: set[str]) -> NDArray[np.intp]:
+    def _overlaps(self, asked: set[str]) -> NDArray[np.int32]:
         """Each tool's ``overlap``."""
-        rows, size = list(filter(None, map(self._rows.get, asked))), len(self._tools)
-        common = np.frombuffer(b"".join(rows), np.uint8).reshape(len(rows), size)
         holders = np.frombuffer(b"".join(filter(None, map(self._holders.get, asked))), np.uint16)
-        shared = np.bincount(holders, minlength=size) * _WEIGHT
-        shared += np.add.reduce(common, dtype=np.uint16)
+        shared = np.bincount(holders, minlength=len(self._tools)).astype(np.int32)
+        shared += self._flagged(asked - FUNCTION_WORDS)
+        shared *= _WEIGHT
+        shared += self._flagged(asked & FUNCTION_WORDS)
         return shared
+
+    def _flagged(self, asked: set[str]) -> NDArray[np.uint8]:
+        rows = list(filter(None, map(self._rows.get, asked)))
+        flags = np.frombuffer(b"".join(rows), np.uint8).reshape(len(rows), len(self._tools))
+        counts: NDArray[np.uint8] = np.add.reduce(flags, dtype=np.min_scalar_type(len(rows)))
+        return counts
 
 
 def overlap(asked: set[str], tool: Tool) -> int:

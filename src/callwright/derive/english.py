@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from functools import lru_cache
+from sys import intern
 
 from callwright.derive.cues import Cues
 from callwright.record.memo import Memo
@@ -96,10 +97,13 @@ def _after_a_space(match: re.Match[str]) -> str:
     return f" {match[0]}"
 
 
-@lru_cache(maxsize=16_384)
-def name_words(name: str) -> tuple[str, ...]:
-    """``getUserID`` and ``get_user_id`` both give get, user, id."""
-    return tuple(split_words(name))
+class _NameWords(Memo[str, tuple[str, ...]]):
+    def __missing__(self, name: str) -> tuple[str, ...]:
+        return self.keep(name, tuple(map(intern, split_words(name))))
+
+
+name_words = _NameWords(60_000).__getitem__
+"""``getUserID`` and ``get_user_id`` both give get, user, id."""
 
 
 def has_stem(text: str, wanted: str) -> bool:

@@ -98,9 +98,11 @@ class Work:
         self._function: Callable[[Any], Any] | None = None
 
     def __call__(self, shard: bytes) -> bytes:
-        # Rows hold no cycles, yet each collection would rescan every cached tool.
-        gc.set_threshold(50_000)
+        # Rows hold no cycles, so one collection after each task is enough. What survives it lies
+        # in caches, and is never scanned again.
+        gc.disable()
         outcome = attempt(self._run, shard)
+        gc.collect()
         gc.freeze()
         if outcome.error is not None:
             return pack_failure(outcome.error, outcome)

@@ -4,7 +4,7 @@ import json
 import math
 import re
 from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NoReturn
 
 import msgspec
 
@@ -17,7 +17,7 @@ _MOST_DIGITS = 4300  # Python's own limit on turning text into an integer
 _SHOWN_CHARS = 20
 
 
-class RawRow(NamedTuple):
+class RawRow(msgspec.Struct, frozen=True):
     line: int
     """Where the row starts; in a Parquet file, its number."""
     data: bytes

@@ -66,7 +66,7 @@ def table_rows(text: Text, layout: Layout, label: str) -> Iterator[RawRow]:
         try:
             yield raw if raw.fault else RawRow(raw.line, _object(names, readers, cells))
         except RowError as fault:
-            yield raw._replace(fault=fault)
+            yield RawRow(raw.line, raw.data, fault)
 
 
 def _storable(name: str) -> str:

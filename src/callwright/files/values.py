@@ -182,7 +182,7 @@ class _Cursor:
             return self._skip()
         self.ended_badly = True
         row = self._row(len(self.data))
-        return row._replace(fault=self._text.damage or row.fault)
+        return RawRow(row.line, row.data, self._text.damage or row.fault)
 
     def _skip(self) -> RawRow:
         row = RawRow(self.line, self.data[self.at : self.at + KEPT_BYTES], too_large())
@@ -192,7 +192,7 @@ class _Cursor:
             if not self._fill():
                 self.ended_badly = True
                 message = f"{too_large()}, and runs to the end of the file"
-                return row._replace(fault=RowError("too_large", message))
+                return RawRow(row.line, row.data, RowError("too_large", message))
         self.advance(self.at + end)
         return row
 

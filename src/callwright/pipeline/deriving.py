@@ -114,7 +114,7 @@ def _made(
             check_new(rows, settings.ids)
             for row in rows:
                 check_label(row, parent)
-                if barred.any_of(row.tools):
+                if row.tools is not parent.tools and barred.any_of(row.tools):
                     raise RowError("held_out_tool", "a changed tool is like a held-out one")
         except RowError as error:
             failures[error.reason] += 1

@@ -32,7 +32,7 @@ class ToolCache:
                 tools.append(Sealed(json or text, name, digest, depth, output_schema, extras))
             else:
                 tools.append(self._learn(key, text))
-        return cast(list[Tool], tools)
+        return cast("list[Tool]", tools)
 
     def _learn(self, key: bytes, text: Raw) -> Sealed:
         tool = self._read(text)
