@@ -18,7 +18,8 @@ from callwright.derive.table import KINDS
 from callwright.errors import RowError
 from callwright.record import Record, decode, encode
 from callwright.schema import read_tool
-from callwright.text import words
+from callwright.text import spaced, squeezed, words
+from callwright.text.automaton import finder
 
 
 def texts(*pieces):
@@ -28,6 +29,17 @@ def texts(*pieces):
 @given(texts("then", "Once", "s", "_", "7", "é", " ", ",", "\n", "’"))
 def test_cues_are_whole_words_in_any_case(text):
     assert Cues("thens?|once").are_in(text) == bool(re.search(r"(?i)\b(?:thens?|once)\b", text))
+
+
+@given(texts("Pier", "7", "_", " ", "  ", ", ", "\n", "é", "潮"))
+def test_words_joined_without_being_listed(text):
+    assert (spaced(text), squeezed(text)) == (" ".join(words(text)), "".join(words(text)))
+
+
+@given(texts("the ", "first", "ly", " ", "7", "\n"))
+def test_the_automaton_finds_what_re_does(text):
+    for pattern in (r"first(?<!the first)(?:ly)? ", r"\bfirst\b|^\d", r"(?<!the )first(?!ly)"):
+        assert finder(pattern)(text) == bool(re.search(pattern, text))
 
 
 @given(texts("of ", "a ", "x", "big ", " ", "."))
@@ -44,8 +56,10 @@ def test_a_stem_is_found_in_each_of_its_forms(text, wanted):
 def test_the_catalogue_gives_the_tools_that_share_most():
     rng = random.Random(0)
     vocabulary = [f"w{n}" for n in range(40)] + ["the", "of", "for"]
-    tools = [read_tool(tool(f"t{n}", " ".join(rng.sample(vocabulary, 8)))) for n in range(300)]
-    asked = {"the", "of", "unknown", *vocabulary[:12]}
+    rare = [f"r{n}" for n in range(100)]
+    described = [" ".join([*rng.sample(vocabulary, 8), rng.choice(rare)]) for _ in range(300)]
+    tools = [read_tool(tool(f"t{n}", text)) for n, text in enumerate(described)]
+    asked = {"the", "of", "unknown", *vocabulary[:12], *rare[:50]}
     found = [overlap(asked, each) for each in Catalogue(tools).closest(asked, 20, rng)]
     assert sorted(found) == sorted(overlap(asked, each) for each in tools)[-20:]
     assert found[0] >= 0.85 * max(found)

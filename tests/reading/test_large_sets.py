@@ -4,6 +4,8 @@ import json
 from collections import defaultdict
 from functools import partial
 
+import jsonschema
+import msgspec
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -11,11 +13,12 @@ from hypothesis import strategies as st
 from support import call, chat, read_jsonl, tool, write_jsonl
 
 import callwright
+from callwright import plugins
 from callwright.dataset import repeats
 from callwright.engine import Engine
 from callwright.files import streams
 from callwright.formats import quick
-from callwright.record import codec, tool_cache
+from callwright.record import codec, encode, opened, sealed, tool_cache
 from callwright.record.memo import Memo
 from callwright.record.tool_cache import ToolCache
 from callwright.schema import tools, validate
@@ -55,12 +58,15 @@ def source(request, tmp_path, monkeypatch):
     return path
 
 
-def test_results_stay_the_same_when_the_tools_outnumber_the_caches(source, tmp_path, monkeypatch):
+@pytest.mark.parametrize("room", [0, 2000])
+def test_results_stay_the_same_when_tools_outnumber_the_caches(room, source, tmp_path, monkeypatch):
     expected = outcomes(source, tmp_path / "roomy")
-    monkeypatch.setattr(tool_cache, "TOOL_BYTES", 600)
+    monkeypatch.setattr(tool_cache, "_KNOWN_BYTES", room)
+    monkeypatch.setattr(sealed, "_opened", Memo(0))
     monkeypatch.setattr(quick, "wrapped_tools", ToolCache(tools._wrapped_tool))
-    monkeypatch.setattr(codec, "stored_tools", ToolCache(tool_cache._as_written))
+    monkeypatch.setattr(codec, "stored_tools", ToolCache(sealed.as_written))
     monkeypatch.setattr(validate, "_compiled", Memo(0))
+    monkeypatch.setattr(validate, "_separate", Memo(0))
     monkeypatch.setattr(repeats, "_KEYS_PER_TASK", 10)
     assert outcomes(source, tmp_path / "cramped") == expected
 
@@ -76,15 +82,36 @@ def test_results_stay_the_same_when_every_task_runs_twice(source, tmp_path, monk
     assert outcomes(source, tmp_path / "twice") == expected
 
 
-def test_a_tool_that_did_not_fit_is_not_read_again(monkeypatch):
-    monkeypatch.setattr(tool_cache, "TOOL_BYTES", 0)
-    read = []
+@pytest.mark.parametrize("more", [{}, {"strict": True}, {"output_schema": {"type": "string"}}])
+@pytest.mark.parametrize("separators", [(", ", ": "), (",", ":")])
+def test_a_tool_is_read_once_and_opens_to_what_was_read(more, separators):
+    spec = tool(port="string")
+    spec["function"] |= more
+    text, read = msgspec.Raw(json.dumps(spec, separators=separators)), []
     cache = ToolCache(lambda text: read.append(text) or tools._wrapped_tool(text))
-    text = callwright.Tool("tides", "Tides.", {"type": "object", "required": ["port"]}).json
     first, again = cache([text, text])
+    expected = tools.read_tool(spec)
     assert len(read) == 1
-    assert again is not first
-    assert (again, again.digest, again.json, again.depth) == (first, first.digest, text, 2)
+    assert type(opened(again)) is callwright.Tool
+    assert first == again == opened(again) == expected
+    for fact in (*expected.__struct_fields__, "digest", "depth", "json", "properties", "required"):
+        assert getattr(again, fact) == getattr(opened(again), fact) == getattr(expected, fact)
+
+
+def test_users_get_whole_tools(source):
+    records, seen = list(callwright.read(source)), []
+
+    @plugins.rule("MINE001", "warning")
+    def looks_at_tools(record):
+        """Notes the tools."""
+        seen.extend(record.tools)
+
+    with plugins.use(looks_at_tools):
+        callwright.audit(source, workers=1)
+    stored = [codec.decode(encode(record)) for record in records]
+    assert len(seen) == 2 * len(records)
+    offered = [*seen, *(each for record in (*records, *stored) for each in record.tools)]
+    assert {type(each) for each in offered} == {callwright.Tool}
 
 
 def test_a_full_memo_stays_bounded_and_still_hits():
@@ -115,22 +142,32 @@ _SPECS = st.sampled_from(
 _NAMES = st.sampled_from(["a", "b", "description"])
 
 
-@settings(max_examples=300, derandomize=True, deadline=None)
+@settings(max_examples=600, derandomize=True, deadline=None)
 @given(
     st.dictionaries(_NAMES, _SPECS),
-    st.lists(_NAMES, unique=True, max_size=1),
-    st.sampled_from([{}, {}, {}, {"type": "array"}, {"minProperties": 2}]),
+    st.lists(_NAMES | st.just(1), max_size=2),
+    st.sampled_from(
+        [
+            *({}, {}, {}, {"type": "array"}, {"minProperties": 2}, {"description": 3}),
+            *({"additionalProperties": True}, {"additionalProperties": False}, {"required": "a"}),
+        ]
+    ),
     st.dictionaries(_NAMES, st.sampled_from([1, "a", None, {"title": 1}]), max_size=2),
 )
-def test_a_verdict_does_not_depend_on_a_kept_validator(specs, required, more, arguments):
+def test_arguments_judged_apart_get_the_verdict_of_the_whole(specs, required, more, arguments):
     schema = {"type": "object", "properties": specs, "required": required} | more
     offered = callwright.Tool("tides", "Tides.", schema)
+    verdict = validate.schema_problem(offered), validate.check_call(offered, arguments)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(validate, "_compiled", Memo(0))
-        patch.setattr(validate, "_separable", Memo(10))
-        first = validate.check_call(offered, arguments)
-        assert validate.check_call(offered, arguments) == first
-        assert bool(validate.schema_problem(offered)) == any(p.kind == "schema" for p in first)
+        patch.setattr(validate, "_separate", Memo(0))
+        patch.setattr(validate, "_separately", lambda _: False)
+        assert (
+            validate.schema_problem(offered),
+            validate.check_call(offered, arguments),
+        ) == verdict
+    if verdict == (None, []):
+        jsonschema.Draft202012Validator.check_schema(schema)
+        jsonschema.Draft202012Validator(schema).validate(arguments)
 
 
 _KEYS = st.sampled_from([0, 1, 2**47, 2**48, 2**63, 2**63 + 1, 2**64 - 1])

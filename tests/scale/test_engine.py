@@ -1,7 +1,10 @@
 """A task behaves the same in this process and in a worker."""
 
+import argparse
 import os
+import sys
 import warnings
+import weakref
 from functools import partial
 
 import pytest
@@ -57,3 +60,15 @@ def test_a_function_is_sent_to_each_worker_once(engine):
 
     results = list(engine.map(partial(task, []), range(40)))
     assert sum(dict(results).values()) == 40
+
+
+def test_a_worker_keeps_no_garbage_of_its_tasks():
+    def task(_):
+        cycle = argparse.Namespace()
+        cycle.itself = cycle
+        left = sys.__dict__.setdefault("left_by_tasks", weakref.WeakValueDictionary())
+        left[id(cycle)] = cycle
+        return len(left)
+
+    with Engine(2) as engine:
+        assert set(engine.map(task, range(20))) == {1}

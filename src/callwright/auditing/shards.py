@@ -19,7 +19,7 @@ from callwright.dataset.parts import Part, rewritten
 from callwright.dataset.reading import read_shard
 from callwright.dataset.rejects import Entry, Reject
 from callwright.dataset.sources import Shard
-from callwright.record import Record, Tool
+from callwright.record import Record, Tool, opened
 from callwright.record.memo import Memo
 
 _RENAMING_KINDS = ("masked_twin", "language_twin", "drift_rename")
@@ -87,6 +87,7 @@ def _audit(plan: Plan, index: int, file: str, items: Iterable[Entry | Reject]) -
             # A tool that this process met in an earlier shard is in that shard's report already.
             if met.get(key := tool.digest, index) >= index and key not in met_here:
                 met_here.add(key)
+                tool = opened(tool)
                 for hit in checker.tool_warnings(tool, place):
                     report.findings.append((key, finding(item, hit)))
                 if record.kind not in _RENAMING_KINDS:

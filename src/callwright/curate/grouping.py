@@ -19,7 +19,7 @@ from callwright.dataset.parts import Part
 from callwright.engine import Engine
 from callwright.record import Record
 from callwright.text import spaced
-from callwright.text.minhash import HASHES, Signatures, band_count, pairs_in_band, signatures
+from callwright.text.minhash import HASHES, Signatures, band_count, signatures, similar_pairs
 from callwright.text.shingles import Shingles, as_one_word, shingles
 
 _RUN = 3
@@ -30,6 +30,7 @@ _STOCK_SHARE = 0.03
 _STOCK_ROWS = 12
 _GREETING_WORDS = 3
 _MOST_BRANCHES = 3
+_ROWS_PER_TASK = 10_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,26 +89,28 @@ def conversation_key(record: Record) -> int:
 def merge_groups(keys: Sequence[GroupKeys], openings: Path, engine: Engine) -> Indexes:
     """For each row of the set, the first row of its group.
 
-    ``openings`` holds every row's signature. Each band of them is a task.
+    ``openings`` holds every row's signature. Tasks share out its bands.
     """
     offsets = np.cumsum([0, *(len(part.ids) for part in keys)])
     rows = np.arange(offsets[-1])
     conversations = np.concatenate([part.conversations for part in keys])
     parents, children = _joined([part.parents for part in keys], offsets)
     ids = np.concatenate([*(part.ids for part in keys), parents[:, 0]])
+    bands = range(band_count(_ALIKE))
+    tasks = min(len(bands), 1 + len(rows) // _ROWS_PER_TASK)
     return components(
         len(rows),
         sharing(np.concatenate([part.groups for part in keys]), rows),
         sharing(ids, np.concatenate([rows, children])),
         sharing(conversations, rows),
         _continuations(conversations, *_joined([part.starts for part in keys], offsets)),
-        *engine.map(partial(_alike_in_band, openings), range(band_count(_ALIKE))),
+        *engine.map(partial(_alike, openings), (bands[n::tasks] for n in range(tasks))),
     )
 
 
-def _alike_in_band(openings: Path, band: int) -> Links:
+def _alike(openings: Path, bands: range) -> Links:
     signed = np.asarray(np.memmap(openings, np.uint16, "r")).reshape(-1, HASHES)
-    return pairs_in_band(signed, _ALIKE, band)
+    return similar_pairs(signed, _ALIKE, bands)
 
 
 def _sample(stride: int, part: Part) -> list[str]:

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from callwright.curate.linking import Indexes, Keys, components, sharing
-from callwright.record import Tool, digest
+from callwright.record import Tool, digest, opened
 from callwright.record.memo import Memo, share
 from callwright.text import squeezed, words
 
@@ -62,6 +62,7 @@ def identity(tool: Tool) -> tuple[int, int]:
     """A hash of the tool's name, and one of its description and parameters, however spelled."""
     if known := _identities.get(tool.digest):
         return known
+    tool = opened(tool)
     name, described = squeezed(tool.name) or tool.name, words(tool.description)
     # A full description identifies a tool even when its parameters have been renamed.
     named = len(described) < _TELLING_WORDS

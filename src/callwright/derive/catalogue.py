@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from callwright.derive.english import FUNCTION_WORDS, split_words
-from callwright.record import Tool
+from callwright.record import Tool, opened
 
 _WEIGHT = 10
 """Of a word with a meaning of its own. A function word weighs 1."""
@@ -82,4 +82,5 @@ def overlap(asked: set[str], tool: Tool) -> int:
 
 
 def _described(tool: Tool) -> list[str]:
+    tool = opened(tool)
     return split_words(" ".join((tool.name, tool.description, *tool.properties)))

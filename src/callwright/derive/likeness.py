@@ -70,6 +70,7 @@ class Profile:
     """What the name and the description say."""
     all_purpose: bool
     vague: bool
+    described: bool
 
 
 _young: dict[int, Profile] = {}
@@ -89,14 +90,15 @@ def profile_of(tool: Tool) -> Profile:
 
 
 def _profile(tool: Tool) -> Profile:
-    text, named = f"{spoken(tool.name)}. {tool.description[:400]}", topics(tool.name)
-    subject = named - _VERB_STEMS
+    description, named = tool.description, topics(tool.name)
+    text, subject = f"{spoken(tool.name)}. {description[:400]}", named - _VERB_STEMS
     return Profile(
         vector_of(text),
         tuple(subject),
         tuple(topics(text)),
         _ALL_PURPOSE.are_in(text) or named <= {"search", "query", "ask"},
         subject <= _VAGUE or _ANY_SEARCH.are_in(text),
+        bool(description),
     )
 
 
@@ -171,12 +173,11 @@ class Need:
 
     def _fits(self, tool: Tool) -> bool:
         """Room for the same arguments makes a weaker likeness count."""
+        declared = tool.properties
         for call in self._calls:
             if isinstance(call.arguments, dict):
                 given = _parameter_names(call.arguments)
-                if 0 < len(given) <= len(tool.properties) and given <= _parameter_names(
-                    tool.properties
-                ):
+                if 0 < len(given) <= len(declared) and given <= _parameter_names(declared):
                     return True
         return False
 

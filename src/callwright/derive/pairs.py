@@ -110,6 +110,8 @@ MISTAKES: dict[str, _Way] = {
     "dropped_call": (("partial_parallel", "env_multicall", "source"), _drops_a_call),
 }
 """Each mistake, the kinds of row that tempt it, and how it is made."""
+FORETOLD_BY = {"needless_question": "missing_arg"}
+"""Few source rows give these mistakes, but nearly all that gave a row of that kind do."""
 
 
 def make_pair(

@@ -104,6 +104,7 @@ class Work:
         outcome = attempt(self._run, shard)
         gc.collect()
         gc.freeze()
+        gc.enable()
         if outcome.error is not None:
             return pack_failure(outcome.error, outcome)
         try:

@@ -82,6 +82,9 @@ class Rows(Mapping[str, Record]):
     def _places(self) -> dict[int, int]:
         return {key: index for index, key in enumerate(self._hashes.tolist())}
 
+    def index_of(self, id: str) -> int | None:
+        return self._places.get(id_hash(id))
+
     def __getitem__(self, id: str) -> Record:
         return self.at(self._places[id_hash(id)])
 

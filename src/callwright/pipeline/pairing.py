@@ -10,7 +10,7 @@ from pathlib import Path
 from callwright import progress
 from callwright.dataset.parts import Part, write_part
 from callwright.dataset.rejects import Entry
-from callwright.derive.pairs import MISTAKES, make_pair
+from callwright.derive.pairs import FORETOLD_BY, MISTAKES, make_pair
 from callwright.errors import RowError
 from callwright.pipeline.family import Family, Rows
 from callwright.pipeline.job import Job
@@ -49,9 +49,7 @@ def _pairs_of(seed: int, environments: Sequence[str], task: tuple[list[Part], in
     not_made: Counter[str] = Counter()
 
     def pairs(family: Rows, mistake: str) -> Iterator[Record]:
-        tempting, kinds = MISTAKES[mistake][0], family.kinds
-        rows = [i for i in family.shuffled(seed, mistake).tolist() if kinds[i] in tempting]
-        for row in map(family.at, sorted(rows, key=lambda index: kinds[index] == "source")):
+        for row in map(family.at, _candidates(family, seed, mistake)):
             if row.mistake is not None:
                 continue
             try:
@@ -66,3 +64,12 @@ def _pairs_of(seed: int, environments: Sequence[str], task: tuple[list[Part], in
         made = list(islice(filter(None, chain.from_iterable(turns)), quota))
     part = write_part(path, parts[0].file, (Entry(pair, parts[0].file, 0) for pair in made))
     return Pairs([part], Counter(pair.mistake.kind for pair in made if pair.mistake), not_made)
+
+
+def _candidates(family: Rows, seed: int, mistake: str) -> list[int]:
+    """The rows that tempt a mistake: derived ones, then the likeliest sources, then the rest."""
+    tempting, sign, kinds = MISTAKES[mistake][0], FORETOLD_BY.get(mistake), family.kinds
+    children = (family.at(index) for index, kind in enumerate(kinds) if kind == sign)
+    likely = {family.index_of(id) for child in children for id in child.origin.parents}
+    rows = [index for index in family.shuffled(seed, mistake).tolist() if kinds[index] in tempting]
+    return sorted(rows, key=lambda index: (kinds[index] == "source") * (2 - (index in likely)))

@@ -36,11 +36,11 @@ def as_written(text: Raw) -> Tool:
     return Tool(function.name, function.description, function.parameters)
 
 
-class Sealed(Struct, gc=False, eq=False):
+class Sealed(Struct, frozen=True, gc=False, eq=False):
     """Reads like a ``Tool``, and stands in for one inside the passes over a whole set.
 
-    Most tools of a row are only named, hashed and copied. Use ``opened`` before ``replace``, and
-    before a tool reaches code that is not ours.
+    Most tools of a row are only named, hashed and copied. Each look inside may decode it again, so
+    use ``opened`` for several, before ``replace``, and before a tool reaches a plugin.
     """
 
     json: Raw
@@ -50,13 +50,11 @@ class Sealed(Struct, gc=False, eq=False):
     output_schema: Json | None
     extras: Json
     whole: Tool | None = None
+    """The tool, if it had to be decoded anyway."""
 
     def open(self) -> Tool:
-        if self.whole is None:
-            self.whole = self._decoded()
-        return self.whole
-
-    def _decoded(self) -> Tool:
+        if self.whole is not None:
+            return self.whole
         if (tool := _opened.get(key := text_key(self.json))) is None:
             tool = _opened.keep(key, as_written(self.json), len(self.json))
             tool.__dict__.update(digest=self.digest, json=self.json.copy())
@@ -68,19 +66,19 @@ class Sealed(Struct, gc=False, eq=False):
 
     @property
     def description(self) -> str:
-        return (self.whole or self.open()).description
+        return self.open().description
 
     @property
     def parameters(self) -> Json:
-        return (self.whole or self.open()).parameters
+        return self.open().parameters
 
     @property
     def properties(self) -> dict[str, Json]:
-        return (self.whole or self.open()).properties
+        return self.open().properties
 
     @property
     def required(self) -> tuple[str, ...]:
-        return (self.whole or self.open()).required
+        return self.open().required
 
     def __eq__(self, other: object) -> bool:
         return self.open() == other

@@ -10,7 +10,7 @@ from typing import Any, Literal
 import jsonschema_rs
 import msgspec
 
-from callwright.record import Json, Tool
+from callwright.record import Json, Tool, opened
 from callwright.record.memo import Memo, share
 from callwright.schema.expansion import MOST_STEPS, MOST_SUBSCHEMAS, Circular, Expansion
 from callwright.schema.references import Steps
@@ -23,7 +23,7 @@ on the work was hit."""
 
 BACKTRACK_LIMIT = 10_000
 MOST_PROBLEMS = 100
-_VALIDATOR_BYTES = share(100 << 20)
+_VALIDATOR_BYTES = share(64 << 20)
 _SEPARATE_TOOLS = share(400_000)  # about 500 bytes each
 _SEPARATE_KEYS: dict[str, type] = {
     "type": str,
@@ -117,7 +117,7 @@ def check_call(tool: Tool, arguments: Json | str) -> list[Problem]:
         return [Problem("unparsable", (), message)]
     if (separate := _separate.get(tool.digest) or _separated(tool)) and separate.accepts(arguments):
         return []
-    problems = _problems(_validator(tool), arguments)
+    problems = _problems(_validator(tool := opened(tool)), arguments)
     if not arguments.keys() <= tool.properties.keys() and not _takes_others(tool):
         reported = {problem.steps for problem in problems if problem.kind == "undeclared"}
         problems += [

@@ -1,7 +1,7 @@
 """MinHash signatures, and the pairs of texts that they show to be alike."""
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from callwright.seeding import draw
 from callwright.text.shingles import Shingles
@@ -27,36 +27,30 @@ def signatures(runs: Shingles, count: int) -> Signatures:
     return out
 
 
-def similar_pairs(signed: Signatures, least: float) -> Pairs:
-    """Pairs (earlier, later) that agree in a share ``least`` of their hashes, by the later."""
-    count, found = max(len(signed), 1), np.empty(0, np.int64)
-    for band in range(band_count(least)):
-        earlier, later = pairs_in_band(signed, least, band, found)
-        found = np.concatenate([found, later * count + earlier])
-    later, earlier = np.divmod(np.sort(found), count)
-    return earlier, later
-
-
 def band_count(least: float) -> int:
     return HASHES // (4 if least >= _LEAST_FOR_WIDE_BANDS else 2)
 
 
-def pairs_in_band(signed: Signatures, least: float, band: int, known: ArrayLike = ()) -> Pairs:
-    """Those of ``similar_pairs`` that this band brings together, less the ``known`` codes.
+def similar_pairs(signed: Signatures, least: float, bands: range | None = None) -> Pairs:
+    """Pairs (earlier, later) that agree in a share ``least`` of their hashes, ordered by the later.
 
-    Among rows that share the band, each is compared with the first and with the one before it, so
-    the work stays linear however many rows are alike.
+    Among rows that share a band, each is compared with the first and with the one before it, so
+    the work stays linear however many rows are alike. By default every band is searched.
     """
-    count = max(len(signed), 1)
-    keys = np.ascontiguousarray(signed.view(f"u{2 * HASHES // band_count(least)}")[:, band])
-    order = np.argsort(keys, kind="stable")
-    keys = keys[order]
-    follows = np.flatnonzero((keys[1:] == keys[:-1]) & (keys[1:] != 0)) + 1
-    partners = order[np.concatenate([follows - 1, np.searchsorted(keys, keys[follows])])]
-    codes = np.setdiff1d(np.tile(order[follows], 2) * count + partners, known)
-    later, earlier = np.divmod(codes, count)
-    alike = np.empty(len(codes), bool)
-    for start in range(0, len(codes), _COMPARED_AT_ONCE):
-        some = slice(start, start + _COMPARED_AT_ONCE)
-        alike[some] = (signed[earlier[some]] == signed[later[some]]).sum(axis=1) >= least * HASHES
-    return earlier[alike], later[alike]
+    count = len(signed)
+    columns = signed.view(f"u{2 * HASHES // band_count(least)}").T
+    found = np.empty(0, np.int64)
+    for band in (columns[number].copy() for number in bands or range(len(columns))):
+        order = np.argsort(band, kind="stable")
+        keys = band[order]
+        follows = np.flatnonzero((keys[1:] == keys[:-1]) & (keys[1:] != 0)) + 1
+        partners = order[np.concatenate([follows - 1, np.searchsorted(keys, keys[follows])])]
+        codes = np.setdiff1d(np.tile(order[follows], 2) * count + partners, found)
+        alike = [found]
+        for start in range(0, len(codes), _COMPARED_AT_ONCE):
+            some = codes[start : start + _COMPARED_AT_ONCE]
+            agreeing = (signed[some // count] == signed[some % count]).sum(axis=1)
+            alike.append(some[agreeing >= least * HASHES])
+        found = np.concatenate(alike)
+    found.sort()
+    return found % max(count, 1), found // max(count, 1)

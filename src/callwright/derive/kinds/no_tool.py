@@ -51,7 +51,8 @@ def without_needed(positive: Positive, draw: Draw) -> tuple[Tool, ...]:
 
     def lookalike() -> Tool | None:
         for tool in candidates:
-            if tool.name not in names and tool.description and not need.might_be_helped_by(tool):
+            is_new = tool.name not in names and profile_of(tool).described
+            if is_new and not need.might_be_helped_by(tool):
                 names.add(tool.name)
                 return tool
         return None

@@ -10,7 +10,17 @@ from callwright.derive.draw import Draw
 from callwright.derive.english import has_topics, name_words
 from callwright.derive.positive import arguments_of, derived
 from callwright.errors import RowError
-from callwright.record import Call, Json, Message, Record, Tool, ToolStyle, canonical, replace
+from callwright.record import (
+    Call,
+    Json,
+    Message,
+    Record,
+    Tool,
+    ToolStyle,
+    canonical,
+    replace,
+    with_open_tools,
+)
 
 _STYLES: tuple[ToolStyle, ...] = ("python", "xml", "compact")
 _TWINNED = ("source", "synth", "no_tool", "missing_arg", "over_refusal", "partial_parallel")
@@ -27,6 +37,7 @@ def format_twin(record: Record, draw: Draw) -> list[Record]:
 def masked_twin(record: Record, draw: Draw) -> list[Record]:
     """Tools become ``func_N`` and parameters ``arg_N``, so that only descriptions can guide."""
     _check_twinnable(record)
+    record = with_open_tools(record)
     *prompt, answer = record.messages
     if not answer.trained or any(message.tool_calls for message in prompt):
         raise RowError("several_turns", "earlier calls and results may hold the old names")

@@ -97,15 +97,19 @@ def pick(listings: Sequence[Listing], engine: Engine, seed: int) -> list[Picked]
     strata = np.concatenate(
         [np.array([codes[s] for s in own], np.uint64)[table[:, 0]] for _, own, table in listings]
     )
-    ids, parents, groups, leads = (np.concatenate([t[:, n] for t in tables]) for n in (1, 2, 3, 4))
-    chosen = _choose(list(codes), strata, lottery(seed, "report", ids))
+
+    def column(number: int) -> Keys:
+        return np.concatenate([table[:, number] for table in tables])
+
+    chosen = _choose(list(codes), strata, lottery(seed, "report", column(1)))
     rows = [row for row, _ in chosen]
+    parents, groups, leads = (column(number)[rows] for number in (2, 3, 4))
     # A row stands beside its parent, or else beside the first positive of its group.
-    named = _first_rows(ids, parents[rows])
-    led = _first_rows(groups * leads, groups[rows])
+    named = _first_rows((table[:, 1] for table in tables), parents)
+    led = _first_rows((table[:, 3] * table[:, 4] for table in tables), groups)
     originals = [
-        named.get(int(parents[row]), None if leads[row] else led.get(int(groups[row])))
-        for row in rows
+        named.get(parent, None if is_lead else led.get(group))
+        for parent, group, is_lead in np.column_stack([parents, groups, leads]).tolist()
     ]
     wanted = np.array(sorted({*rows, *(row for row in originals if row is not None)}), np.int64)
     bounds = np.cumsum([0, *map(len, tables)])
@@ -141,9 +145,14 @@ def _choose(names: list[_Stratum], strata: Keys, lots: Keys) -> list[tuple[int, 
     return list(islice(in_turn(in_turn(by_kind[kind]) for kind in kinds), MOST_CARDS))
 
 
-def _first_rows(keys: Keys, wanted: Keys) -> dict[int, int]:
-    rows = np.flatnonzero(np.isin(keys, wanted[wanted > 0]))[::-1]
-    return dict(zip(keys[rows].tolist(), rows.tolist(), strict=True))
+def _first_rows(columns: Iterable[Keys], wanted: Keys) -> dict[int, int]:
+    """Where each wanted key but 0 first stands, counting through all the columns."""
+    sought, found, start = set(wanted.tolist()) - {0}, dict[int, int](), 0
+    for column in columns:
+        for key in sought.intersection(keys := column.tolist()):
+            found.setdefault(key, start + keys.index(key))
+        start += len(keys)
+    return found
 
 
 def list_rows(place: Place) -> Listing:
