@@ -7,9 +7,6 @@ bytes a row, and the few rows that share a frame are then compared, frame by fra
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from io import FileIO
-from itertools import groupby
-from operator import itemgetter
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +17,7 @@ from callwright.curate.glance import glance
 from callwright.curate.matching import DEFAULTS, DedupSettings, Suspect, match_copies
 from callwright.curate.removal import Removal, warn_of_losses, without
 from callwright.curate.sameness import frame_keys, wording_key
-from callwright.dataset.parts import Part, read_at
+from callwright.dataset.parts import Part, read_lines
 from callwright.dataset.repeats import locate, repeats
 from callwright.embed import load_embedder
 from callwright.engine import Engine
@@ -103,17 +100,11 @@ def _judge(settings: DedupSettings, suspects: _Suspects) -> list[tuple[int, int,
 
 
 def _load(suspects: _Suspects) -> list[Suspect]:
-    rows: dict[int, Suspect] = {}
-    frames = suspects.frames.tolist()
-    wanted = sorted(enumerate(suspects.rows.tolist()), key=itemgetter(1))
-    for part, places in groupby(wanted, lambda place: place[1][0]):
-        with FileIO(suspects.files[part]) as file:
-            for i, (_, _, offset, size) in places:
-                row = glance(read_at(file, offset, size))
-                turns = row.turns
-                request = "\n".join(filter(None, turns))
-                rows[i] = Suspect(frames[i], row.id, wording_key(row), request, turns)
-    return [rows[i] for i in range(len(rows))]
+    rows = map(glance, read_lines(suspects.files, suspects.rows[:, [0, 2, 3]]))
+    return [
+        Suspect(frame, row.id, wording_key(row), "\n".join(filter(None, row.turns)), row.turns)
+        for frame, row in zip(suspects.frames.tolist(), rows, strict=True)
+    ]
 
 
 def _remove(task: tuple[Part, dict[int, tuple[str, str, float]], Path]) -> Part:

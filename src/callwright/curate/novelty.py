@@ -2,9 +2,9 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import chain
+from struct import Struct
 from typing import NamedTuple
 
 import numpy as np
@@ -17,11 +17,12 @@ from callwright.text import squeezed, words
 
 _PLACEHOLDER = re.compile(r"func\d+")
 _TELLING_WORDS = 6
-_REMEMBERED_TOOLS = 800_000  # about 250 bytes each
+_REMEMBERED_TOOLS = 800_000  # about 130 bytes each
 _OVERSHOOT = 3
 _MOST_OF_SET = 0.25
 
-_identities = Memo[int, tuple[int, int]](share(_REMEMBERED_TOOLS))
+_PAIR = Struct("=QQ")
+_identities = Memo[int, bytes](share(_REMEMBERED_TOOLS))
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,8 +61,10 @@ class Choice(NamedTuple):
 
 def identity(tool: Tool) -> tuple[int, int]:
     """A hash of the tool's name, and one of its description and parameters, however spelled."""
-    if known := _identities.get(tool.digest):
-        return known
+    return _PAIR.unpack(_identities.get(tool.digest) or _identify(tool))
+
+
+def _identify(tool: Tool) -> bytes:
     tool = opened(tool)
     name, described = squeezed(tool.name) or tool.name, words(tool.description)
     # A full description identifies a tool even when its parameters have been renamed.
@@ -72,13 +75,13 @@ def identity(tool: Tool) -> tuple[int, int]:
         by_nature = by_name
     elif _PLACEHOLDER.fullmatch(name):
         by_name = by_nature
-    return _identities.keep(tool.digest, (by_name, by_nature))
+    return _identities.keep(tool.digest, _PAIR.pack(by_name, by_nature))
 
 
-def identities(tools: Iterable[Tool]) -> Iterator[int]:
+def identities(tools: Iterable[Tool]) -> memoryview:
     """Both hashes of each tool in turn."""
     known = _identities.get
-    return chain.from_iterable([known(tool.digest) or identity(tool) for tool in tools])
+    return memoryview(b"".join([known(t.digest) or _identify(t) for t in tools])).cast("Q")
 
 
 def choose_held_out(

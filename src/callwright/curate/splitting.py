@@ -135,7 +135,7 @@ def _keys_of(
     number, part = task
     records, path = part.records(sealed=True), folder / f"offered-{number:06}.npy"
     holders = np.repeat(np.arange(len(records), dtype=np.uint64), [len(r.tools) for r in records])
-    offered = np.fromiter(identities([tool for r in records for tool in r.tools]), np.uint64)
+    offered = np.asarray(identities([tool for r in records for tool in r.tools]), np.uint64)
     np.save(path, np.column_stack([holders, offered.reshape(-1, 2)]))
     needs = [
         (row, *identity(tool), called)

@@ -10,7 +10,9 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import pairwise
+from io import FileIO
+from itertools import groupby, pairwise
+from operator import itemgetter
 from pathlib import Path
 from typing import IO, Generic, Self, TypeVar
 
@@ -137,6 +139,16 @@ def whole_part(
     lines, sizes = np.asarray(lines, np.int64), np.asarray(sizes, np.int64)
     columns = lines, np.cumsum(sizes) - sizes, sizes, np.asarray(id_hashes, np.uint64)
     return Part(path, path.with_suffix(".rejects"), file, *columns, kept, rejected)
+
+
+def read_lines(files: Sequence[str] | Mapping[int, str], places: NDArray[np.int64]) -> list[bytes]:
+    """The line at each place: a file's number, a start and a size. Each file is opened once."""
+    order = np.lexsort((places[:, 1], places[:, 0]))
+    lines = []
+    for number, spans in groupby(places[order].tolist(), itemgetter(0)):
+        with FileIO(files[number]) as file:
+            lines += [read_at(file, start, size) for _, start, size in spans]
+    return [lines[place] for place in np.argsort(order).tolist()]
 
 
 def read_at(file: IO[bytes], start: int, size: int) -> bytes:

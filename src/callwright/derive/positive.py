@@ -26,7 +26,7 @@ _declines = finder(r"reject|hand_?over|escalat|fallback|unsupported|human")
 _GIVES_A_ROLE = re.compile(r"\b[Yy]ou(?:'re| are) (?!a helpful)")
 _reveals = attrgetter("reveals")
 _BARE_FACTS = 120
-_MOST_REMEMBERED = 30_000
+_MOST_REMEMBERED = 20_000
 """Messages and tools, over all the records whose positives are remembered."""
 
 

@@ -11,7 +11,7 @@ from callwright.record.model import Json, Record, Tool, replace
 
 __all__ = ["TOOL_BYTES", "Sealed", "as_written", "opened", "text_key", "with_open_tools"]
 
-TOOL_BYTES = share(32 << 20)
+TOOL_BYTES = share(24 << 20)
 """How much JSON a cache of whole tools stands for. The tools take about five times as much."""
 
 

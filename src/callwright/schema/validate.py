@@ -23,8 +23,9 @@ on the work was hit."""
 
 BACKTRACK_LIMIT = 10_000
 MOST_PROBLEMS = 100
-_VALIDATOR_BYTES = share(64 << 20)
-_SEPARATE_TOOLS = share(400_000)  # about 500 bytes each
+_VALIDATOR_BYTES = share(40 << 20)
+_SEPARATE_TOOLS = share(500_000)  # about 300 bytes each
+_MOST_SEPARATE = 100
 _SEPARATE_KEYS: dict[str, type] = {
     "type": str,
     "properties": dict,
@@ -72,18 +73,21 @@ class _Separate(msgspec.Struct, frozen=True, gc=False):
     is compiled as a whole only to explain a faulty call.
     """
 
-    tests: dict[str, Callable[[Any], bool]]
-    required: tuple[str, ...]
+    names: tuple[str, ...]
+    tests: tuple[Callable[[Any], bool], ...]
+    required: int
+    """How many of the first names are."""
 
     def accepts(self, arguments: Json) -> bool:
-        tests = self.tests
+        lacking = self.required
         try:
             for name, value in arguments.items():
-                if not tests[name](value):
+                if not self.tests[place := self.names.index(name)](value):
                     return False
-        except (KeyError, ValueError, RecursionError):
+                lacking -= place < self.required
+        except (ValueError, RecursionError):
             return False
-        return all(map(arguments.__contains__, self.required))
+        return not lacking
 
 
 _compiled = Memo[int, _Compiled](_VALIDATOR_BYTES)
@@ -167,16 +171,18 @@ def _separately(schema: Json) -> _Separate | Literal[False]:
     for key, value in schema.items():
         if type(value) is not _SEPARATE_KEYS.get(key):
             return False
-    if schema.get("type") != "object":
+    declared, required = schema.get("properties", {}), schema.get("required", [])
+    if schema.get("type") != "object" or len(declared) > _MOST_SEPARATE:
         return False
-    tests = {}
-    for name, spec in schema.get("properties", {}).items():
-        if type(name) is not str or type(spec) is not dict or not (test := _test_of(spec)):
+    names = [*required, *(name for name in declared if name not in required)]
+    if len(names) != len(declared) or not set(map(type, names)) <= {str}:
+        return False  # a required name is repeated, or not declared
+    tests = []
+    for name in names:
+        if type(spec := declared[name]) is not dict or not (test := _test_of(spec)):
             return False
-        tests[intern(name)] = test
-    listed = schema.get("required", ())
-    required = {intern(name) for name in listed if type(name) is str}
-    return len(required) == len(listed) and _Separate(tests, tuple(required))
+        tests.append(test)
+    return _Separate(tuple(map(intern, names)), tuple(tests), len(required))
 
 
 def _test_of(spec: Json) -> Callable[[Any], bool] | Literal[False]:
