@@ -26,7 +26,7 @@ _declines = finder(r"reject|hand_?over|escalat|fallback|unsupported|human")
 _GIVES_A_ROLE = re.compile(r"\b[Yy]ou(?:'re| are) (?!a helpful)")
 _reveals = attrgetter("reveals")
 _BARE_FACTS = 120
-_MOST_REMEMBERED = 20_000
+_MOST_REMEMBERED = 30_000
 """Messages and tools, over all the records whose positives are remembered."""
 
 
@@ -96,14 +96,19 @@ class _Recent(dict[int, tuple[Record, Positive | tuple[str, str]]]):
 
     def add(self, record: Record) -> tuple[Record, Positive | tuple[str, str]]:
         if self.weight > _MOST_REMEMBERED:
-            self.clear()
-            self.weight = 0
+            self.forget()
         self.weight += len(record.messages) + len(record.tools)
         entry = self[id(record)] = (record, _read(record))
         return entry
 
+    def forget(self) -> None:
+        self.clear()
+        self.weight = 0
+
 
 _recent = _Recent()
+forget_positives = _recent.forget
+"""Call it when a batch of rows is done, so that room does not run out in the middle of the next."""
 
 
 def positive_of(record: Record) -> Positive:

@@ -12,6 +12,7 @@ from callwright.curate.glance import glance
 from callwright.curate.linking import Indexes
 from callwright.dataset.ids import id_hash
 from callwright.dataset.parts import Part, read_at
+from callwright.derive.positive import forget_positives
 from callwright.record import Record, decode_sealed
 from callwright.seeding import lottery
 
@@ -34,7 +35,7 @@ def all_parts(families: Sequence[Family]) -> list[Part]:
 class Rows(Mapping[str, Record]):
     """Some parts' records, by id or by index. Each is read once, and only if it is asked for.
 
-    A context manager, since the files stay open.
+    A context manager, since the files stay open and the rows' analyses are remembered.
     """
 
     def __init__(self, parts: Sequence[Part]) -> None:
@@ -54,6 +55,7 @@ class Rows(Mapping[str, Record]):
     def __exit__(self, *_: object) -> None:
         for file in self._files.values():
             file.close()
+        forget_positives()
 
     def at(self, index: int) -> Record:
         if (record := self._decoded[index]) is None:

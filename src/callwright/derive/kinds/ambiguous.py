@@ -6,7 +6,6 @@ only one candidate. So neither a choice nor a vague request is by itself a reaso
 
 import re
 import string
-from functools import lru_cache
 
 from callwright.derive.draw import Draw
 from callwright.derive.english import capitalised, closed, name_words
@@ -115,12 +114,7 @@ def _accounts_for(positive: Positive, tool: Tool) -> Accounts | None:
 
 
 def _may_raise_a_choice(tool: str, *parameters: str) -> bool:
-    return _acts_on_an_account(_spaced(tool)) or any(map(_names_a_system, parameters))
-
-
-@lru_cache(maxsize=16_384)
-def _names_a_system(parameter: str) -> bool:
-    return _is_in_a_system(_spaced(parameter))
+    return _acts_on_an_account(_spaced(tool)) or any(map(_is_in_a_system, map(_spaced, parameters)))
 
 
 def _spaced(name: str) -> str:
