@@ -52,7 +52,7 @@ class Sealed(Struct, frozen=True, gc=False, eq=False):
     whole: Tool | None = None
     """The tool, if it had to be decoded anyway."""
 
-    def open(self) -> Tool:
+    def unsealed(self) -> Tool:
         if self.whole is not None:
             return self.whole
         if (tool := _opened.get(key := text_key(self.json))) is None:
@@ -66,26 +66,26 @@ class Sealed(Struct, frozen=True, gc=False, eq=False):
 
     @property
     def description(self) -> str:
-        return self.open().description
+        return self.unsealed().description
 
     @property
     def parameters(self) -> Json:
-        return self.open().parameters
+        return self.unsealed().parameters
 
     @property
     def properties(self) -> dict[str, Json]:
-        return self.open().properties
+        return self.unsealed().properties
 
     @property
     def required(self) -> tuple[str, ...]:
-        return self.open().required
+        return self.unsealed().required
 
     def __eq__(self, other: object) -> bool:
-        return self.open() == other
+        return self.unsealed() == other
 
 
 def opened(tool: Tool | Sealed) -> Tool:
-    return tool.open() if isinstance(tool, Sealed) else tool
+    return tool.unsealed() if isinstance(tool, Sealed) else tool
 
 
 def with_open_tools(record: Record) -> Record:
