@@ -1,4 +1,4 @@
-"""The public API only grows. ``surface-0.1.json`` is that of the first release: never edit it."""
+"""The public API only grows. Each ``surface-*.json`` was once offered: never edit one."""
 
 import inspect
 import json
@@ -10,7 +10,6 @@ import pytest
 import callwright
 
 HERE = Path(__file__).parent
-FIRST = json.loads((HERE / "surface-0.1.json").read_text("utf-8"))
 SURFACE = runpy.run_path(str(HERE / "surface.py"))
 MODULES = (callwright, callwright.envs, callwright.plugins, callwright.types)
 PUBLIC = {name: getattr(module, name) for module in MODULES for name in module.__all__}
@@ -48,12 +47,13 @@ def test_the_comparison_tells_growth_from_a_break(new, broken):
     assert bool(breaks(["a", "b=1", "*c=2"], new)) == broken
 
 
-def test_nothing_of_the_first_release_is_gone_or_changed():
-    now = SURFACE["surface"]()
-    assert FIRST.keys() <= now.keys()
+@pytest.mark.parametrize("path", sorted(HERE.glob("surface-*.json")), ids=lambda path: path.stem)
+def test_nothing_that_was_offered_is_gone_or_changed(path):
+    offered, now = json.loads(path.read_text("utf-8")), SURFACE["surface"]()
+    assert offered.keys() <= now.keys()
     lost = {
         name: sorted(set(old) - set(now[name])) if " " in name else breaks(old, now[name])
-        for name, old in FIRST.items()
+        for name, old in offered.items()
     }
     assert {name: what for name, what in lost.items() if what} == {}
 

@@ -16,7 +16,7 @@ from callwright.record.memo import Memo
 Hit = tuple[Rule, str, str]
 """A rule, the path at which it is broken, and a message."""
 
-_SOUND_TOOLS = 1_000_000  # about 100 bytes each
+_SOUND_TOOLS = 300_000  # about 100 bytes each
 _USUAL_ROUNDS = 1_000
 _NOT_ROWS = ("reject", "tool", "set")
 

@@ -17,7 +17,7 @@ from callwright.text import squeezed, words
 
 _PLACEHOLDER = re.compile(r"func\d+")
 _TELLING_WORDS = 6
-_REMEMBERED_TOOLS = 800_000  # about 130 bytes each
+_REMEMBERED_TOOLS = 500_000  # about 130 bytes each
 _OVERSHOOT = 3
 _MOST_OF_SET = 0.25
 

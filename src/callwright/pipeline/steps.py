@@ -5,9 +5,9 @@ split. So dedup cannot erase a kind, and nothing derived can cross a split.
 """
 
 import warnings
-from collections.abc import Generator, Mapping, Sequence
-from contextlib import closing
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 import msgspec
@@ -78,8 +78,11 @@ def run_steps(job: Job, folder: Path) -> tuple[Json, list[Listing]]:
         append_files((part.rejects_path for parts in sifted.steps for part in parts), file)
     rows = sum(map(len, all_parts(families)))
     files = {s: all_parts([family for family in families if family.split == s]) for s in SPLITS}
-    with closing(_written(job, files | {"pairs": pairs.parts}, folder)) as stretches:
-        contents, shortcuts, listings = recheck(job, stretches, splits.held_out, rows)
+    stretches = chain.from_iterable(
+        write_shuffled(parts, recipe.seed, folder / f"{name}.jsonl")
+        for name, parts in (files | {"pairs": pairs.parts}).items()
+    )
+    contents, shortcuts, listings = recheck(job, stretches, splits.held_out, rows)
     excluded = guard.recheck(folder) if guard else None
 
     written = Contents()
@@ -122,13 +125,6 @@ def run_steps(job: Job, folder: Path) -> tuple[Json, list[Listing]]:
         **account.provenance(job.plan, hashes),
     }
     return stats, listings
-
-
-def _written(
-    job: Job, files: Mapping[str, list[Part]], folder: Path
-) -> Generator[Part, None, None]:
-    for name, parts in files.items():
-        yield from write_shuffled(parts, job.recipe.seed, folder / f"{name}.jsonl")
 
 
 def _sift(job: Job, guard: Guard | None) -> _Sifted:

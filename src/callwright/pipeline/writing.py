@@ -4,10 +4,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from callwright.curate.linking import Indexes
 from callwright.dataset.parts import Part, read_lines, whole_part
@@ -19,26 +17,30 @@ _GATHERED_BYTES = 4 * CHUNK_BYTES
 
 def write_shuffled(parts: Sequence[Part], seed: int, path: Path) -> Iterator[Part]:
     """Yields each stretch of the file once it is written, for workers to check meanwhile."""
-
-    def column(name: str) -> NDArray[Any]:
-        return np.concatenate([getattr(part, name) for part in parts])
-
-    with path.open("wb", CHUNK_BYTES) as out:
-        if not any(parts):
-            return
-        order = np.argsort(lottery(seed, "order", column("id_hashes")), kind="stable")
-        sizes, ids, starts = (column(name)[order] for name in ("sizes", "id_hashes", "starts"))
-        homes = np.repeat(np.arange(len(parts)), [len(part) for part in parts])[order]
-        whole = whole_part(
-            path, path.name, np.arange(len(ids)) + 1, sizes, ids, Counter(), Counter()
-        )
-        files = [str(part.path) for part in parts]
-        for batch in _runs(whole.starts, _GATHERED_BYTES):
-            places = np.column_stack([homes[batch], starts[batch], sizes[batch]])
+    path.write_bytes(b"")
+    if not any(parts):
+        return
+    whole, homes, starts = _layout(parts, seed, path)
+    files = [str(part.path) for part in parts]
+    for batch in _runs(whole.starts, _GATHERED_BYTES):
+        places = np.column_stack([homes[batch], starts[batch], whole.sizes[batch]])
+        with path.open("ab", CHUNK_BYTES) as out:  # other nodes see only what has been closed
             out.writelines(read_lines(files, places))
-            out.flush()
-            for run in _runs(whole.starts[batch], CHUNK_BYTES):
-                yield whole.only(batch[run])
+        for run in _runs(whole.starts[batch], CHUNK_BYTES):
+            yield whole.only(batch[run])
+
+
+def _layout(parts: Sequence[Part], seed: int, path: Path) -> tuple[Part, Indexes, Indexes]:
+    """The file as it will be, and for each of its rows the part that has it now, and where."""
+    ids = np.concatenate([part.id_hashes for part in parts])
+    order = np.argsort(lottery(seed, "order", ids), kind="stable")
+    sizes = np.concatenate([part.sizes for part in parts])[order]
+    lines = np.arange(1, len(ids) + 1)
+    return (
+        whole_part(path, path.name, lines, sizes, ids[order], Counter(), Counter()),
+        np.repeat(np.arange(len(parts)), [len(part) for part in parts])[order],
+        np.concatenate([part.starts for part in parts])[order],
+    )
 
 
 def _runs(starts: Indexes, size: int) -> Iterator[Indexes]:

@@ -9,8 +9,9 @@ from callwright.record.memo import Memo, share
 from callwright.record.model import Json, Tool
 from callwright.record.sealed import Sealed, as_written, text_key
 
-_KNOWN_BYTES = share(300 << 20)
-_ENTRY_BYTES = 350
+_KNOWN_BYTES = share(200 << 20)
+_ENTRY_BYTES = 400
+_NOTHING: Json = {}
 
 _Known = tuple[Raw | None, str, int, int, Json | None, Json]
 """The fields of a ``Sealed``, without its JSON if that is the text which was read."""
@@ -48,6 +49,5 @@ class ToolCache:
         return Sealed(json, *facts, *details, tool)
 
 
-_NOTHING: Json = {}
 stored_tools = ToolCache(as_written)
 """The tools of a record's line. Raises ``msgspec.DecodeError``."""
