@@ -2,7 +2,9 @@
 
 import random
 import re
+from itertools import product
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from support import tool
@@ -36,10 +38,14 @@ def test_words_joined_without_being_listed(text):
     assert (spaced(text), squeezed(text)) == (" ".join(words(text)), "".join(words(text)))
 
 
-@given(texts("the ", "first", "ly", " ", "7", "\n"))
-def test_the_automaton_finds_what_re_does(text):
-    for pattern in (r"first(?<!the first)(?:ly)? ", r"\bfirst\b|^\d", r"(?<!the )first(?!ly)"):
-        assert finder(pattern)(text) == bool(re.search(pattern, text))
+@pytest.mark.parametrize(
+    "pattern",
+    [r"first(?<!the first)(?:ly)? ", r"(?<!the )first(?!ly)", r"\bly\b|^\d", r"^\w+\.de$", "ly$"],
+)
+def test_the_automaton_finds_what_re_does(pattern):
+    finds, pieces = finder(pattern), ("the ", "first", "ly", " ", "7", "٧", "ü", ".de", "\n")
+    for text in map("".join, product(("", *pieces), repeat=4)):
+        assert finds(text) == bool(re.search(pattern, text)), text
 
 
 @given(texts("of ", "a ", "x", "big ", " ", "."))

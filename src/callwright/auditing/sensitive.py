@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
-from callwright.text.automaton import finder
+from callwright.text.automaton import automaton
 
 _SHOWN_CHARS = 4
 _UPPER_BOUND = re.compile(r",\d+\}")
@@ -58,7 +58,7 @@ class Scanner:
 
 
 def _searcher(pattern: str) -> Callable[[str], bool]:
-    return finder(_UPPER_BOUND.sub(",}", pattern))  # which only makes the automaton larger
+    return automaton(_UPPER_BOUND.sub(",}", pattern))  # which only makes the automaton larger
 
 
 def _runs_on(text: str, start: int, end: int, value: str) -> bool:

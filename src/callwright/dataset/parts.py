@@ -59,7 +59,7 @@ class Part:
     def __len__(self) -> int:
         return len(self.lines)
 
-    def only(self, rows: NDArray[np.int64]) -> Self:
+    def only(self, rows: NDArray[np.int64] | slice) -> Self:
         """The same file, read for fewer rows. The counts are the caller's to correct."""
         columns = ("lines", "starts", "sizes", "id_hashes")
         return replace(self, **{name: getattr(self, name)[rows] for name in columns})

@@ -60,23 +60,26 @@ class Engine:
     def __exit__(self, *_: object) -> None:
         self._pool.close()
 
-    def map(self, function: Callable[[T], R], shards: Iterable[T]) -> Iterator[R]:
+    def map(
+        self, function: Callable[[T], R], shards: Iterable[T], *, heavy: bool = False
+    ) -> Iterator[R]:
         """Apply ``function``, which is sent to a worker once, to each shard.
 
-        A task's warnings and error are raised here, in its turn.
+        A task's warnings and error are raised here, in its turn. ``heavy`` says that each task
+        takes longer than starting a worker does.
         """
         log = self.journal.next_log(function) if self.journal else None
-        return self._map(function, iter(shards), log)
+        return self._map(function, iter(shards), log, heavy)
 
     def _map(
-        self, function: Callable[[T], R], shards: Iterator[T], log: "Log | None"
+        self, function: Callable[[T], R], shards: Iterator[T], log: "Log | None", heavy: bool
     ) -> Iterator[R]:
         told: set[str] = set()
         if log:
             for outcome, _ in zip(log.replay(), shards, strict=False):
                 yield outcome.deliver(told)
         head = list(islice(shards, _SHARDS_WORTH_A_POOL if self.workers > 1 else 1))
-        if self._pool.is_worth(len(head)):
+        if self._pool.is_worth(_SHARDS_WORTH_A_POOL if heavy and len(head) > 1 else len(head)):
             outcomes = self._on_pool(function, chain(head, shards))
         elif log:
             outcomes = (attempt(function, shard) for shard in chain(head, shards))

@@ -63,7 +63,7 @@ def provenance(plan: Plan, hashes: Hashes) -> Json:
 def funnel(steps: Sequence[Sequence[Part]], stages: Sequence[str]) -> list[Json]:
     """For each stage, the source rows that went in and came out, and why the others did not."""
     counts = _rejected(steps)
-    left, rows = sum(map(len, steps[-1])) + counts.total(), []
+    left, rows = sum(part.kept.total() for part in steps[-1]) + counts.total(), []
     for stage in stages:
         reasons = _summed((reason, n) for (at, _, reason), n in counts.items() if at == stage)
         rows.append(

@@ -11,6 +11,7 @@ from itertools import chain
 from pathlib import Path
 
 import msgspec
+import numpy as np
 
 from callwright.auditing.screen import screen
 from callwright.counts import in_a_line
@@ -45,21 +46,19 @@ from callwright.reporting.page.picking import Listing
 class _Sifted:
     stages: list[str]
     steps: list[list[Part]]
-    """The source rows after each pass, with that pass's rejects."""
+    """The counts and the rejects of each pass. Their rows are no longer listed."""
     screened: list[Part]
-    """The outcome of decontamination."""
+    """Those of decontamination."""
 
 
 def run_steps(job: Job, folder: Path) -> tuple[Json, list[Listing]]:
     """Write the data files into ``folder``. Returns the account of them, and their listings."""
     recipe, not_made, hashes = job.recipe, nothing_yet(), account.Hashes(job.plan)
     guard = Guard.of(job)
-    sifted = _sift(job, guard)
-    kept = sifted.steps[-1]
-    generated = _from_environments(job, kept, guard, not_made)
-    splits = split_parts(
-        [*kept, *generated], job.folder("split"), job.engine, recipe.splits, recipe.seed
-    )
+    sifted, kept = _sift(job, guard)
+    kept += _from_environments(job, kept, guard, not_made)
+    splits = split_parts(kept, job.folder("split"), job.engine, recipe.splits, recipe.seed)
+    del kept
     families = [Family(split, part) for split in SPLITS for part in splits.parts[split]]
     pools = write_pools(job, lenders_among(families))
     keys = derive(job, families, pools, splits.held_out, not_made, twins=False)
@@ -89,7 +88,7 @@ def run_steps(job: Job, folder: Path) -> tuple[Json, list[Listing]]:
     for found in contents.values():
         written.add(found)
     funnel = account.funnel(sifted.steps, sifted.stages)
-    kinds = account.by_kind(job.plan, count_kinds(kept), written, not_made)
+    kinds = account.by_kind(job.plan, count_kinds(sifted.steps[-1]), written, not_made)
     licenses = dict(sorted(written.licenses.items()))
     notes = [*account.shortfalls(kinds), *license_warnings(licenses), *splits.notes]
     notes += account.heavy_rejection(funnel)
@@ -127,7 +126,8 @@ def run_steps(job: Job, folder: Path) -> tuple[Json, list[Listing]]:
     return stats, listings
 
 
-def _sift(job: Job, guard: Guard | None) -> _Sifted:
+def _sift(job: Job, guard: Guard | None) -> tuple[_Sifted, list[Part]]:
+    """The account of the sources, and their rows that go on."""
     staged = stage(job.plan.sources, job.folder("read"), job.engine, frame_keys, screen)
     stages, steps, screened = ["read", "audit"], [staged.parts], []
     if guard:
@@ -149,7 +149,11 @@ def _sift(job: Job, guard: Guard | None) -> _Sifted:
             f"No row is left to build from ({in_a_line(reasons) or 'the input is empty'}). "
             "`callwright audit` on the input shows each fault."
         )
-    return _Sifted(stages, steps, screened)
+    return _Sifted(stages, [*map(_unlisted, steps)], _unlisted(screened)), list(steps[-1])
+
+
+def _unlisted(parts: Sequence[Part]) -> list[Part]:
+    return [part.only(np.empty(0, np.int64)) for part in parts]
 
 
 def _from_environments(

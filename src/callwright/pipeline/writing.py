@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from itertools import pairwise, starmap
 from pathlib import Path
 
 import numpy as np
@@ -26,8 +26,8 @@ def write_shuffled(parts: Sequence[Part], seed: int, path: Path) -> Iterator[Par
         places = np.column_stack([homes[batch], starts[batch], whole.sizes[batch]])
         with path.open("ab", CHUNK_BYTES) as out:  # other nodes see only what has been closed
             out.writelines(read_lines(files, places))
-        for run in _runs(whole.starts[batch], CHUNK_BYTES):
-            yield whole.only(batch[run])
+        written = whole.only(batch)
+        yield from map(written.only, _runs(written.starts, CHUNK_BYTES))
 
 
 def _layout(parts: Sequence[Part], seed: int, path: Path) -> tuple[Part, Indexes, Indexes]:
@@ -43,7 +43,7 @@ def _layout(parts: Sequence[Part], seed: int, path: Path) -> tuple[Part, Indexes
     )
 
 
-def _runs(starts: Indexes, size: int) -> Iterator[Indexes]:
-    """The indexes of rows, cut into runs of about ``size`` bytes."""
+def _runs(starts: Indexes, size: int) -> Iterator[slice]:
+    """The rows, cut into runs of about ``size`` bytes."""
     firsts = np.flatnonzero(np.diff(starts // size, prepend=-1)).tolist()
-    return (np.arange(first, after) for first, after in pairwise([*firsts, len(starts)]))
+    return starmap(slice, pairwise([*firsts, len(starts)]))

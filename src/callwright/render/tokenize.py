@@ -112,7 +112,8 @@ def tokenize(
         total = _Account()
         with whole_file(output, guarded) as out:
             parts = stage(sources, folder, pool, no_keys).parts
-            done = zip(parts, pool.map(partial(_tokenize_part, setup), parts), strict=True)
+            accounts = pool.map(partial(_tokenize_part, setup), parts, heavy=True)
+            done = zip(parts, accounts, strict=True)
             for part, account in progress.track("tokenising", done, len(parts)):
                 append_files([part.path.with_suffix(".tokens")], out)
                 part.path.with_suffix(".tokens").unlink()

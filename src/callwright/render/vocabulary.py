@@ -7,6 +7,7 @@ from itertools import pairwise
 
 from callwright.errors import CallwrightError, RowError
 from callwright.render.checkpoint import FETCH_AGAIN, Checkpoint
+from callwright.render.wordwise import Wordwise
 
 _CACHED_PIECES = 512
 _FLAGS = ("single_word", "lstrip", "rstrip", "normalized", "special")
@@ -44,6 +45,7 @@ class Vocabulary:
         self._control = _any_of(token.content for token in added if token.special)
         self._cuts = {token.content for token in added if not (token.lstrip or token.single_word)}
         self._unknown = tokenizer.token_to_id(checkpoint.named_tokens.get("unk_token", ""))
+        self._wordwise = Wordwise(tokenizer)
         self._piece = lru_cache(_CACHED_PIECES)(self._encode)
 
     def encode(self, text: str) -> list[int]:
@@ -80,11 +82,9 @@ class Vocabulary:
 
     def _encode(self, text: str) -> list[int]:
         try:
-            (encoded,) = self._tokenizer.encode_batch_fast([text], add_special_tokens=False)
+            return self._wordwise.encode(text)
         except Exception as error:  # a vocabulary with no token for what it does not know
             raise RowError("unknown_token", f"the tokenizer cannot spell it: {error}") from None
-        ids: list[int] = encoded.ids
-        return ids
 
 
 def _any_of(words: Iterable[str]) -> re.Pattern[str]:
