@@ -37,7 +37,7 @@ class Divided(NamedTuple):
     """The tools that ``test_novel`` calls."""
 
 
-def divide(folder: Path, held_out: HeldOut, task: tuple[int, list[Plan]]) -> Divided:
+def divide(folder: Path, held_out: HeldOut, seed: int, task: tuple[int, list[Plan]]) -> Divided:
     """The plans are for parts of one input, and give one part for each split."""
     number, plans = task
     done = Divided({}, [], set())
@@ -55,6 +55,7 @@ def divide(folder: Path, held_out: HeldOut, task: tuple[int, list[Plan]]) -> Div
                 numbers[rows],
                 hashes[rows],
                 Counter([labels[row] for row in rows]),
+                seed,
             )
     return done
 

@@ -113,7 +113,7 @@ def split_parts(
         )
     ]
     tasks = list(enumerate(_joined(plans)))
-    writing = engine.map(partial(divide, folder, held_out), tasks)
+    writing = engine.map(partial(divide, folder, held_out, seed), tasks)
     written = list(progress.track("splitting", writing, len(tasks)))
     unseen = tuple(sorted({name for each in written for name in each.unseen}))
     conversations = np.concatenate([k.grouping.conversations for k in keys])

@@ -10,9 +10,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from io import FileIO
-from itertools import groupby, pairwise
-from operator import itemgetter
+from itertools import pairwise
 from pathlib import Path
 from typing import IO, Generic, Self, TypeVar
 
@@ -26,7 +24,9 @@ from callwright.dataset.rejects import Entry, Reject
 from callwright.dataset.repeats import locate, repeats
 from callwright.dataset.sources import Shard, Source, shards
 from callwright.engine import Engine
+from callwright.files.spans import read_spans
 from callwright.record import Record, decode, decode_sealed, encode
+from callwright.seeding import lottery
 
 K = TypeVar("K")
 
@@ -67,9 +67,7 @@ class Part:
     def encoded(self, rows: Iterable[int] | None = None) -> list[bytes]:
         """The undecoded line of each record, or of those at the given indexes."""
         chosen = slice(None) if rows is None else np.fromiter(rows, np.int64)
-        spans = zip(self.starts[chosen].tolist(), self.sizes[chosen].tolist(), strict=True)
-        with self.path.open("rb", _BUFFER_BYTES if rows is None else 0) as file:
-            return [read_at(file, start, size) for start, size in spans]
+        return read_spans(self.path, self.starts[chosen], self.sizes[chosen])
 
     def copy_to(self, out: IO[bytes]) -> None:
         data, ends = memoryview(self.path.read_bytes()), self.starts + self.sizes
@@ -117,13 +115,32 @@ def write_lines(
     numbers: ArrayLike,
     id_hashes: ArrayLike,
     kept: Counter[tuple[str, str]],
+    seed: int | None = None,
 ) -> Part:
-    """Store records that are encoded already. ``numbers`` are their lines in ``file``."""
+    """Store records that are encoded already. ``numbers`` are their lines in ``file``.
+
+    With a ``seed`` they lie in the file in their ``shuffled`` order, though the part lists them as
+    given. To shuffle many such parts into one file is then to read each from start to end.
+    """
+    part = whole_part(path, file, numbers, list(map(len, lines)), id_hashes, kept, Counter())
+    order = np.arange(len(lines)) if seed is None else shuffled(seed, part.id_hashes)
+    part.starts[order] = np.cumsum(part.sizes[order]) - part.sizes[order]
     with path.open("wb", _BUFFER_BYTES) as out:
-        sizes = list(map(out.write, lines))
-    part = whole_part(path, file, numbers, sizes, id_hashes, kept, Counter())
+        out.writelines([lines[row] for row in order.tolist()])
     part.rejects_path.write_bytes(b"")
     return part
+
+
+def write_for_shuffling(path: Path, file: str, entries: Sequence[Entry], seed: int) -> Part:
+    records = [entry.record for entry in entries]
+    numbers, ids = [entry.line for entry in entries], [id_hash(record.id) for record in records]
+    kept = Counter([(record.origin.source, record.kind) for record in records])
+    return write_lines(path, file, list(map(encode, records)), numbers, ids, kept, seed)
+
+
+def shuffled(seed: int, id_hashes: NDArray[np.uint64]) -> NDArray[np.int64]:
+    """The order of these rows in a build's files."""
+    return np.argsort(lottery(seed, "order", id_hashes), kind="stable")
 
 
 def whole_part(
@@ -139,21 +156,6 @@ def whole_part(
     lines, sizes = np.asarray(lines, np.int64), np.asarray(sizes, np.int64)
     columns = lines, np.cumsum(sizes) - sizes, sizes, np.asarray(id_hashes, np.uint64)
     return Part(path, path.with_suffix(".rejects"), file, *columns, kept, rejected)
-
-
-def read_lines(files: Sequence[str] | Mapping[int, str], places: NDArray[np.int64]) -> list[bytes]:
-    """The line at each place: a file's number, a start and a size. Each file is opened once."""
-    order = np.lexsort((places[:, 1], places[:, 0]))
-    lines = []
-    for number, spans in groupby(places[order].tolist(), itemgetter(0)):
-        with FileIO(files[number]) as file:
-            lines += [read_at(file, start, size) for _, start, size in spans]
-    return [lines[place] for place in np.argsort(order).tolist()]
-
-
-def read_at(file: IO[bytes], start: int, size: int) -> bytes:
-    file.seek(start)
-    return file.read(size)
 
 
 def rewritten(part: Part, records: Mapping[int, Record], path: Path) -> Part:

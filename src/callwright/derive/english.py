@@ -97,13 +97,10 @@ def _after_a_space(match: re.Match[str]) -> str:
     return f" {match[0]}"
 
 
-class _NameWords(Memo[str, tuple[str, ...]]):
-    def __missing__(self, name: str) -> tuple[str, ...]:
-        return self.keep(name, tuple(map(intern, split_words(name))))
-
-
-name_words = _NameWords(60_000).__getitem__
-"""``getUserID`` and ``get_user_id`` both give get, user, id."""
+@lru_cache(maxsize=32_768)
+def name_words(name: str) -> tuple[str, ...]:
+    """``getUserID`` and ``get_user_id`` both give get, user, id."""
+    return tuple(map(intern, split_words(name)))
 
 
 def has_stem(text: str, wanted: str) -> bool:

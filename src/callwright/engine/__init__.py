@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Self, TypeVar
 
+from callwright.engine.heap import release_freed
 from callwright.engine.tasks import (
     Outcome,
     Pending,
@@ -92,6 +93,7 @@ class Engine:
             yield outcome.deliver(told)
 
     def _on_pool(self, function: Callable[[T], R], shards: Iterable[T]) -> Iterator[Outcome]:
+        release_freed()
         with self._pool.sending(pack_work(function)) as submit:
             running, window = deque[Pending](), self._pool.window()
             for shard in shards:

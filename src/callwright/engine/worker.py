@@ -8,6 +8,7 @@ import time
 from contextlib import suppress
 from typing import IO
 
+from callwright.engine.heap import release_freed
 from callwright.engine.tasks import Work
 
 LEARN, RUN, FORGET, DONE = range(4)
@@ -49,6 +50,7 @@ def serve(parent: int) -> None:
                 known[work] = Work(payload)
             else:
                 del known[work]
+                release_freed()
     os._exit(0)
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from callwright import progress
 from callwright.curate.linking import Keys
 from callwright.curate.novelty import HeldOut
-from callwright.dataset.parts import Part, write_part
+from callwright.dataset.parts import Part, write_for_shuffling
 from callwright.dataset.rejects import Entry
 from callwright.derive.checks import check_label
 from callwright.derive.draw import Draw
@@ -95,7 +95,8 @@ def _derive(settings: _Settings, task: _Task) -> _Done:
             entries += chain.from_iterable(groups)
             made[order.kind] = len(groups)
     keys = echo_keys([entry.record for entry in entries])
-    return _Done(write_part(task.path, task.parents[0].file, entries), keys, made, not_made)
+    part = write_for_shuffling(task.path, task.parents[0].file, entries, settings.seed)
+    return _Done(part, keys, made, not_made)
 
 
 def _made(

@@ -11,8 +11,9 @@ import numpy as np
 from callwright.curate.glance import glance
 from callwright.curate.linking import Indexes
 from callwright.dataset.ids import id_hash
-from callwright.dataset.parts import Part, read_at
+from callwright.dataset.parts import Part
 from callwright.derive.positive import forget_positives
+from callwright.files.spans import DENSE, read_at
 from callwright.record import Record, decode_sealed
 from callwright.seeding import lottery
 
@@ -41,6 +42,8 @@ class Rows(Mapping[str, Record]):
     def __init__(self, parts: Sequence[Part]) -> None:
         self._parts = parts
         self._files: dict[int, FileIO] = {}
+        self._reads = [0] * len(parts)
+        self._lines: dict[int, bytes] = {}
         self._homes: list[int] = np.repeat(np.arange(len(parts)), [*map(len, parts)]).tolist()
         self._starts: list[int] = np.concatenate([part.starts for part in parts]).tolist()
         self._sizes: list[int] = np.concatenate([part.sizes for part in parts]).tolist()
@@ -63,8 +66,16 @@ class Rows(Mapping[str, Record]):
         return record
 
     def _line(self, index: int) -> bytes:
-        if (file := self._files.get(home := self._homes[index])) is None:
-            file = self._files[home] = FileIO(self._parts[home].path)
+        """Rows are read singly, until so many of a part's are wanted that it is read whole."""
+        if line := self._lines.get(index):
+            return line
+        part = self._parts[home := self._homes[index]]
+        self._reads[home] += 1
+        if self._reads[home] > DENSE * len(part):
+            self._lines.update(enumerate(part.encoded(), self._homes.index(home)))
+            return self._lines[index]
+        if (file := self._files.get(home)) is None:
+            file = self._files[home] = FileIO(part.path)
         return read_at(file, self._starts[index], self._sizes[index])
 
     def shuffled(self, seed: int, step: str) -> Indexes:

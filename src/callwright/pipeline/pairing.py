@@ -8,7 +8,7 @@ from itertools import chain, islice, zip_longest
 from pathlib import Path
 
 from callwright import progress
-from callwright.dataset.parts import Part, write_part
+from callwright.dataset.parts import Part, write_for_shuffling
 from callwright.dataset.rejects import Entry
 from callwright.derive.pairs import FORETOLD_BY, MISTAKES, make_pair
 from callwright.errors import RowError
@@ -62,7 +62,8 @@ def _pairs_of(seed: int, environments: Sequence[str], task: tuple[list[Part], in
     with Rows(parts) as family:
         turns = zip_longest(*(pairs(family, mistake) for mistake in MISTAKES))
         made = list(islice(filter(None, chain.from_iterable(turns)), quota))
-    part = write_part(path, parts[0].file, (Entry(pair, parts[0].file, 0) for pair in made))
+    file = parts[0].file
+    part = write_for_shuffling(path, file, [Entry(pair, file, 0) for pair in made], seed)
     return Pairs([part], Counter(pair.mistake.kind for pair in made if pair.mistake), not_made)
 
 

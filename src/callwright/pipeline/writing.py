@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from callwright.curate.linking import Indexes
-from callwright.dataset.parts import Part, read_lines, whole_part
+from callwright.dataset.parts import Part, shuffled, whole_part
 from callwright.files.limits import CHUNK_BYTES
-from callwright.seeding import lottery
+from callwright.files.spans import read_lines
 
 _GATHERED_BYTES = 4 * CHUNK_BYTES
 
@@ -33,7 +33,7 @@ def write_shuffled(parts: Sequence[Part], seed: int, path: Path) -> Iterator[Par
 def _layout(parts: Sequence[Part], seed: int, path: Path) -> tuple[Part, Indexes, Indexes]:
     """The file as it will be, and for each of its rows the part that has it now, and where."""
     ids = np.concatenate([part.id_hashes for part in parts])
-    order = np.argsort(lottery(seed, "order", ids), kind="stable")
+    order = shuffled(seed, ids)
     sizes = np.concatenate([part.sizes for part in parts])[order]
     lines = np.arange(1, len(ids) + 1)
     return (
