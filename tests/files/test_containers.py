@@ -183,6 +183,35 @@ def test_rows_and_lines_survive_any_block_boundary(tmp_path_factory, wanted, ind
     assert [raw.line for raw in found] == [text.count("\n") + 1 for text in before]
 
 
+@pytest.mark.parametrize("indent", [None, 0, 2])
+def test_a_block_may_end_inside_a_number(tmp_path, monkeypatch, indent):
+    numbers = [-1, 1.5e-10, 2e30, -0.5, True, None]
+    wanted = [{"id": n, "v": [{"id": "é\x1f", "v": []}, {"id": 0, "v": numbers}]} for n in range(3)]
+    (path := tmp_path / "rows.json").write_text(text := json.dumps(wanted, indent=indent))
+    monkeypatch.setattr(values, "_LOOKAHEAD", 16)
+    for block in range(24, len(text)):
+        monkeypatch.setattr(streams, "CHUNK_BYTES", block)
+        assert [raw.decode() for raw in rows(path)] == wanted
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '[\n{"id": 1, "v": [\n{"id": 2, "v": []}\n]},\n{"id": 3, "v": [4, 5, 6, 7, 8, 9]}\n]',
+        '[{"id": 1, "v": [1, 2, 3, 4, 5, 6]}, "w": 2}, {"id": 3, "v": [4, 5, 6, 7, 8, 9]}]',
+    ],
+    ids=["opens like a cut row", "closes early"],
+)
+def test_the_end_of_a_block_is_not_taken_for_that_of_the_file(tmp_path, monkeypatch, text):
+    (path := tmp_path / "rows.json").write_text(text)
+    whole = [raw.data for raw in rows(path)]
+    assert len(whole) == 2
+    monkeypatch.setattr(values, "_LOOKAHEAD", 16)
+    for block in range(24, len(text)):
+        monkeypatch.setattr(streams, "CHUNK_BYTES", block)
+        assert [raw.data for raw in rows(path)] == whole
+
+
 @pytest.mark.parametrize("name", ["rows.jsonl", "rows.json", "rows.jsonl.gz"])
 def test_a_file_of_many_shards_gives_the_same_bytes_on_two_workers(name, tmp_path):
     many = [{**ROWS[0], "id": f"r{n}", "note": "x" * 50_000} for n in range(100)]

@@ -32,7 +32,9 @@ def valid_end(data: bytes, start: int) -> int | None:
     except msgspec.DecodeError as error:
         # msgspec skims ten times as fast as json.raw_decode, but gives the end only in its error.
         if not (trailing := _TRAILING.search(str(error))):
-            return UNFINISHED if "truncated" in str(error) else None
+            # A number that stops at its sign, point or exponent is malformed at the last byte.
+            ran_out = "truncated" in str(error) or f"(byte {len(data) - start})" in str(error)
+            return UNFINISHED if ran_out else None
         stop = start + int(trailing[1]) - 1
     except RecursionError:
         return None

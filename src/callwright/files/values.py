@@ -156,6 +156,8 @@ class _Cursor:
             return self._row(end)
         while True:
             sound = valid_end(self.data, self.at)
+            if sound and len(self.data) - sound < _LOOKAHEAD and self._fill():
+                continue  # what follows a row shows whether it has really ended
             if sound and is_row and self._is_false_end(sound):
                 sound = None
             if sound:
