@@ -2,11 +2,13 @@
 
 import argparse
 import os
+import platform
 import sys
 import warnings
 import weakref
 from functools import partial
 
+import psutil
 import pytest
 
 from callwright.engine import Engine
@@ -72,3 +74,16 @@ def test_a_worker_keeps_no_garbage_of_its_tasks():
 
     with Engine(2) as engine:
         assert set(engine.map(task, range(20))) == {1}
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="only glibc is asked to")
+def test_memory_that_a_step_freed_goes_back_to_the_system():
+    def resident():
+        return psutil.Process().memory_info().rss
+
+    with Engine(2) as engine:
+        blocks = [b"x" * (50_000 + n) for n in range(2000)]
+        blocks = blocks[::50]  # the few that stay keep the heap from shrinking
+        before = resident()
+        assert list(engine.map(abs, [-1, -2])) == [1, 2]
+        assert before - resident() > 50e6 > sum(map(len, blocks))

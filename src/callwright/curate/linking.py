@@ -8,6 +8,12 @@ Keys = NDArray[np.uint64]
 Links = tuple[Indexes, Indexes]
 
 
+def distinct(keys: Keys) -> Keys:
+    """As ``np.unique``, which takes a hundred times as long on a million hashes in numpy 2.4."""
+    ordered = np.sort(keys)
+    return np.concatenate([ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]]])
+
+
 def sharing(keys: Keys | Indexes, owners: Indexes) -> Links:
     """Links that join all the owners of each key."""
     order = np.argsort(keys, kind="stable")

@@ -89,6 +89,11 @@ def profile_of(tool: Tool) -> Profile:
     return profile
 
 
+def forget_profiles() -> None:
+    _young.clear()
+    _old.clear()
+
+
 def _profile(tool: Tool) -> Profile:
     description, named = tool.description, topics(tool.name)
     text, subject = f"{spoken(tool.name)}. {description[:400]}", named - _VERB_STEMS

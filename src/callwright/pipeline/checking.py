@@ -13,10 +13,11 @@ from numpy.typing import NDArray
 from callwright import progress
 from callwright.auditing.screen import errors_in
 from callwright.curate import samples, shortcuts
-from callwright.curate.linking import Keys
+from callwright.curate.linking import Keys, distinct
 from callwright.curate.novelty import HeldOut
 from callwright.curate.splitting import SPLITS
 from callwright.dataset.parts import Part
+from callwright.derive.pool import forget_pools
 from callwright.errors import CallwrightError, RowError
 from callwright.files.lines import LineSpan
 from callwright.pipeline.job import Job
@@ -44,7 +45,7 @@ class Contents:
 
     @property
     def distinct_groups(self) -> NDArray[np.uint64]:
-        return np.unique(np.concatenate([np.empty(0, np.uint64), *self.groups]))
+        return distinct(np.concatenate([np.empty(0, np.uint64), *self.groups]))
 
 
 class Checked(NamedTuple):
@@ -65,8 +66,8 @@ def recheck(job: Job, stretches: Iterable[Part], held_out: HeldOut, expected: in
             contents[stretch.path.stem].add(found)
             marked.append((stretch, marks))
     ids = np.concatenate([ids for found in contents.values() for ids in found.ids])
-    if not len(ids) == (distinct := len(np.unique(ids))) == expected:
-        raise _broken(f"{expected} rows were made, and {distinct} distinct ids written")
+    if not len(ids) == (written := len(distinct(ids))) == expected:
+        raise _broken(f"{expected} rows were made, and {written} distinct ids written")
     groups = {split: found.distinct_groups for split, found in contents.items()}
     for a, b in combinations(SPLITS, 2):
         if len(np.intersect1d(groups[a], groups[b], assume_unique=True)):
@@ -91,6 +92,7 @@ def _sample(part: Part) -> list[shortcuts.Sample | None]:
 
 
 def _read_back(held_out: HeldOut, stretch: Part) -> tuple[Listing, Contents, Keys]:
+    forget_pools()
     start, size, first = map(int, (stretch.starts[0], stretch.sizes.sum(), stretch.lines[0]))
     split, records = stretch.path.stem, []
     place = Place(stretch.file, split, LineSpan(stretch.path, start, size, first))

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from callwright import progress
 from callwright.counts import commonest_first
+from callwright.curate.linking import distinct
 from callwright.dataset.ids import id_hash
 from callwright.dataset.reading import read_shard
 from callwright.dataset.rejects import Reject
@@ -269,8 +270,8 @@ def _groups(tally: _Tally) -> int:
         return 0
     own = np.concatenate(tally.own_groups)
     # Reading renames a row whose id is taken, and a group that was that id goes with it.
-    renamed = len(own) - len(np.unique(own))
-    return len(np.unique(np.concatenate([own, *tally.other_groups]))) + renamed
+    renamed = len(own) - len(distinct(own))
+    return len(distinct(np.concatenate([own, *tally.other_groups]))) + renamed
 
 
 def _spread(sizes: Counter[int]) -> Spread:
