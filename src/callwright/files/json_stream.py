@@ -59,16 +59,16 @@ _MARGIN = 128  # kept behind the cursor, to see a row's indent
 # Only the end of a value is wanted, so its objects and numbers are not built.
 _raw_decode = json.JSONDecoder(object_pairs_hook=len, parse_int=len, parse_float=len).raw_decode
 _skim = msgspec.json.Decoder(msgspec.Raw).decode
+_skim_object = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 
 def json_rows(text: Text, label: str) -> Iterator[RawRow]:
     """Each row, in bounded memory. A broken one is yielded too, and reading goes on after it."""
-    wrapped = _is_wrapper(text.head)
-    if text.is_whole and not wrapped and text.head.startswith(b"{") and _is_sound(text.head):
+    if text.is_whole and _is_one_row(text.head):
         yield RawRow(1, text.head)  # a folder may hold many thousands of such files
         return
     cursor = _Cursor(text)
-    if wrapped:
+    if _is_wrapper(text.head):
         yield from _wrapped(cursor, label)
     while mark := cursor.next_mark():
         if mark == b"[":
@@ -108,6 +108,14 @@ def _wrapped(cursor: "_Cursor", label: str) -> Iterator[RawRow]:
     if others:
         message = f"{label}: passed over {', '.join(others[:8])}, beside the list of rows."
         warnings.warn(message, InputWarning, stacklevel=1)
+
+
+def _is_one_row(data: bytes) -> bool:
+    """Whether this is one sound object, with no key that could list rows."""
+    try:
+        return data.startswith(b"{") and _skim_object(data).keys().isdisjoint(WRAPPER_KEYS)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        return False
 
 
 def _is_wrapper(head: bytes) -> bool:

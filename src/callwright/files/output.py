@@ -64,8 +64,10 @@ def guard_inputs(output: PathLike, inputs: Iterable[Path]) -> None:
     target = Path(remote.local(output))
     if os.fspath(output) == STDOUT or not target.exists():
         return
+    folder = target.resolve() if target.is_dir() else None
     for path in inputs:
-        if path.exists() and (target.samefile(path) or target.resolve() in path.resolve().parents):
+        is_inside = folder is not None and path.resolve().is_relative_to(folder)
+        if path.exists() and (is_inside or target.samefile(path)):
             raise CallwrightError(
                 f"{output}: writing here would replace the input {path}. Choose another output."
             )

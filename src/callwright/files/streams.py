@@ -2,6 +2,7 @@
 
 import codecs
 import json
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from io import BufferedReader
@@ -32,7 +33,9 @@ class Text:
         format = "zst" if file.peek(4).startswith(_PZSTD) else None
         stream: Any = xopen(file, "rb", threads=0, format=format)
         if stream is file:
-            blocks = iter(lambda: file.read(CHUNK_BYTES), b"")
+            # A read allocates all that it asks for, which would be most of a small file's cost.
+            size = min(max(os.fstat(file.fileno()).st_size, _LARGEST_READ), CHUNK_BYTES)
+            blocks = iter(lambda: file.read(size), b"")
         else:
             blocks = self._filled(_decompressed(stream))
         head = next(blocks, b"")
