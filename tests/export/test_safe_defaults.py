@@ -284,3 +284,32 @@ def test_llama_factory_formats_the_rows(name):
         pytest.skip("set CALLWRIGHT_LLAMAFACTORY_PYTHON to a Python with llamafactory")
     export("sharegpt", *TALKING, template="lfm2" if name == "lfm2" else None)
     subprocess.run([python, "-c", FORMAT_ROWS, name, "out/rows.jsonl"], check=True)
+
+
+def with_split_column(*marks):
+    turns = [{"role": "assistant", "content": "Hello."}]
+    rows = (
+        {"messages": [{"role": "user", "content": f"Hi {n}"}, *turns], **mark}
+        for n, mark in enumerate(marks)
+    )
+    Path("in.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    return "in.jsonl"
+
+
+def test_a_split_column_keeps_held_out_rows_out_of_the_training_file():
+    marks = [{"split": "train"}, {"split": "Test"}, {"extra_info": {"split": "validation"}}]
+    rows = with_split_column(*marks, {"split": "airline"}, {})
+    result = callwright.convert(rows, "sft.jsonl", to="openai")
+    assert result.splits == {"train": 3, "test": 1, "validation": 1}
+    assert [row["messages"][0]["content"] for row in read_jsonl("sft.test.jsonl")] == ["Hi 1"]
+
+
+def test_a_file_of_one_stated_split_goes_where_it_is_sent():
+    rows = with_split_column({"split": "test"}, {"split": "test"})
+    assert callwright.convert(rows, "sft.jsonl", to="openai").written == 2
+    assert len(read_jsonl("sft.jsonl")) == 2
+
+
+def test_the_column_does_not_undo_a_split_that_was_drawn_since():
+    drawn = replace(WHOLE, meta={"split": "test"})
+    assert export("openai", ROW, drawn).splits == {"train": 2}

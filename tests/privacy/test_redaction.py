@@ -25,6 +25,8 @@ BY_SHAPE = {
     "6011000990139424": "card_number",
     "3782-822463-10005": "card_number",
     "GB82 WEST 1234 5698 7654 32": "bank_account",
+    "gb82 west 1234 5698 7654 32": "bank_account",
+    "de89370400440532013000": "bank_account",
     "536-90-4399": "national_id",
     "11010519491231002X": "national_id",
     "AB 12 34 56 C": "national_id",

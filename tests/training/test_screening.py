@@ -1,5 +1,7 @@
 """What may not be trained on by default: failed runs, secrets and held-out rows."""
 
+import json
+
 import pytest
 from support import call, chat, read_jsonl, tool, write_jsonl
 from tiny_model import make_model
@@ -55,3 +57,12 @@ def test_tokenize_refuses_to_mix_held_out_rows_into_the_training_file(cli, tmp_p
         (tmp_path / "set" / f"{name}.jsonl").write_bytes(rows.read_bytes())
     ran = cli("tokenize", tmp_path / "set", "--model", base, "-o", tmp_path / "t.jsonl")
     assert (ran.status, "holds test as well as train" in ran.err) == (2, True)
+
+
+@pytest.mark.parametrize("verb", ["tokenize", "train"])
+def test_rows_that_a_column_holds_out_are_not_trained_on(cli, tmp_path, base, verb):
+    turns = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Hello."}]
+    lines = (json.dumps({"messages": turns, "split": split}) for split in ("train", "dev"))
+    (rows := tmp_path / "rows.jsonl").write_text("\n".join(lines))
+    ran = cli(verb, rows, "--model", base, "-o", tmp_path / "out")
+    assert (ran.status, "holds dev as well as train" in ran.err) == (2, True)

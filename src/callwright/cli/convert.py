@@ -45,7 +45,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from callwright.dataset.selection import NOT_SELECTED, TRAIN
+    from callwright.dataset.selection import NOT_SELECTED
+    from callwright.dataset.splits import TRAIN
     from callwright.export.convert import convert
     from callwright.export.losses import LOSSES
 

@@ -1,10 +1,8 @@
-"""Which rows are fit to train on: agent runs by their outcome, and files by their split."""
+"""Which agent runs are fit to train on, by their outcome."""
 
-import os
 import re
 from collections.abc import Sequence
 from functools import partial
-from pathlib import Path
 
 from callwright.dataset.parts import Screen
 from callwright.dataset.reading import read_shard
@@ -12,7 +10,6 @@ from callwright.dataset.rejects import Entry, Reject
 from callwright.dataset.sources import Shard, Source, shards
 from callwright.engine import Engine
 from callwright.errors import first_line
-from callwright.files.paths import stem
 from callwright.record import Record, digest
 
 FAILED_RUN = "failed_run"
@@ -22,15 +19,6 @@ NOT_SELECTED = frozenset(
 )
 """The reasons that are the selection's own doing, and no fault of a row."""
 
-TRAIN = "train"
-SPLITS = (TRAIN, "val", "valid", "validation", "dev", "eval", "test", "test_novel", "holdout")
-
-_SPLIT_WORD = re.compile(rf"(?<![a-z0-9])({'|'.join(sorted(SPLITS, reverse=True))})(?![a-z0-9])")
-_HELD_OUT_WORD = re.compile(_SPLIT_WORD.pattern.replace(f"{TRAIN}|", ""))
-_SPELLED_OUT = re.compile(
-    r"(?<![a-z0-9])(?:(train|test|val|dev|eval)(?:ing|uation|set)|held[-_]?out)(?![a-z0-9])"
-)
-_SHARD = re.compile(r"(?:^|[-_.])(?:(?:part|data|shard)[-_]?)?\d+(?:-of-\d+(?:-[0-9a-f]+)?)?$")
 _EPISODE = re.compile(r"episode-(\d{1,9})")
 
 
@@ -92,50 +80,3 @@ def _select(least: float, last: dict[int, int], entry: Entry) -> Entry | Reject:
     if episode_of(entry.record) < last.get(trial_key(entry.record), 0):
         return entry.reject("select", "earlier_episode", "a later episode holds all of this one")
     return entry
-
-
-def splits_of(files: Sequence[str]) -> dict[str, str]:
-    """The split that each of a job's files stands for. The default is ``train``.
-
-    A file is held out if it is named for its split alone, as ``test.jsonl``, ``test/0.parquet``
-    and ``test-00000-of-00002.parquet`` are. A longer name counts only beside its training twin:
-    ``sft_test.jsonl`` beside ``sft_train.jsonl``, but not ``ab-test-logs.jsonl`` by itself.
-    """
-    splits = dict.fromkeys(files, TRAIN)
-    # A job may have very many files, and few of them hold any such word.
-    ends = {file: _plainly(" ".join(file.rsplit(os.sep, 2)[-2:])) for file in files}
-    if not (named := [file for file, end in ends.items() if _HELD_OUT_WORD.search(end)]):
-        return splits
-    given, folders = set(map(_bare_name, files)), set(map(_folder, files))
-
-    def split_of(file: str) -> str:
-        name, folder = _bare_name(file), _folder(file)
-        for word in _SPLIT_WORD.finditer(name):
-            twin = name[: word.start()] + TRAIN + name[word.end() :]
-            base, _, last = name.rpartition(".")  # as `convert` names them
-            if twin == TRAIN or twin in given or (last == word[0] and base in given):
-                return word[0]
-        if folder.name in SPLITS and (not name or folder.with_name(TRAIN) in folders):
-            return folder.name
-        return TRAIN
-
-    return splits | {file: split_of(file) for file in named}
-
-
-def hints_at_held_out(file: str) -> bool:
-    """Whether a file's name holds a word such as ``test``, whatever it means there."""
-    return bool(_HELD_OUT_WORD.search(_plainly(file.rpartition(os.sep)[2])))
-
-
-def _bare_name(file: str) -> str:
-    return _SHARD.sub("", _plainly(stem(Path(file))))
-
-
-def _folder(file: str) -> Path:
-    folder = Path(file).parent
-    return folder.parent / _plainly(folder.name)
-
-
-def _plainly(name: str) -> str:
-    """In lower case, with ``test`` for ``testing`` and ``testset``, and so on for each split."""
-    return _SPELLED_OUT.sub(lambda word: word[1] or "holdout", name.lower())

@@ -12,7 +12,8 @@ import yaml
 
 from callwright import privacy
 from callwright.counts import counted, in_a_line
-from callwright.dataset.selection import TRAIN, failed_run
+from callwright.dataset.selection import failed_run
+from callwright.dataset.splits import TRAIN
 from callwright.export.base import Batch
 from callwright.export.markdown import NON_COMMERCIAL, fenced, table, text
 from callwright.export.provenance import RECIPE, SUMS, Build

@@ -17,15 +17,9 @@ from callwright import privacy, progress
 from callwright.counts import commonest_first, counted
 from callwright.dataset.parts import Part, Screen, count_rejects, stage, write_part
 from callwright.dataset.rejects import Entry, rejects_path
-from callwright.dataset.selection import (
-    FAILED_RUN,
-    TRAIN,
-    by_reward,
-    hints_at_held_out,
-    splits_of,
-    without_failed,
-)
-from callwright.dataset.sources import Source, find_sources, input_paths
+from callwright.dataset.selection import FAILED_RUN, by_reward, without_failed
+from callwright.dataset.sources import find_sources, input_paths
+from callwright.dataset.splits import TRAIN, InputSplits, hints_at_held_out, stated_splits
 from callwright.engine import Engine
 from callwright.errors import CallwrightError, InputWarning, RowError
 from callwright.export import constraints
@@ -157,13 +151,13 @@ def convert(
     guarded = input_paths(sources) + [path for run in runs for path in run.files()]
     rejects_file, changes_file = rejects_path(output, rejects), sibling(output, "changes.jsonl")
     check_apart(rejects_file, output, changes_file)
-    splits = _splits(writer, sources)
     with Engine(workers) as engine, scratch() as folder, writer.store(output, guarded) as save:
         screen: Screen | None = without_failed if writer.drops_failed and not keep_failed else None
         if min_reward is not None:
             screen = by_reward(min_reward, sources, engine)
-        staged = stage(sources, folder, engine, _survey, screen)
-        parts, surveys = staged.parts, staged.keys
+        staged = stage(sources, folder, engine, _look_over, screen)
+        parts, surveys = staged.parts, [survey for survey, _ in staged.keys]
+        splits = _kept_apart(writer, InputSplits(sources, parts, [own for _, own in staged.keys]))
         for index, run in enumerate(runs):
             traces = (screen(t) if screen and isinstance(t, Entry) else t for t in run_traces(run))
             parts.append(write_part(folder / f"run-{index}.jsonl", str(run.path), traces))
@@ -237,29 +231,31 @@ def _keeps_whole_sets(writer: Writer) -> bool:
     return writer.row is None and writer.separates_splits
 
 
-def _splits(writer: Writer, sources: Sequence[Source]) -> dict[str, str]:
-    """The split that each input is written under. One that is not listed is ``train``."""
-    splits = splits_of([source.label for source in sources])
-    names = sorted(set(splits.values()))
-    is_mixed = TRAIN in names and len(names) > 1
+def _kept_apart(writer: Writer, splits: InputSplits) -> InputSplits | None:
+    """The splits, unless every row is to be written as ``train``."""
     if not writer.separates_splits:
-        if is_mixed:
+        if splits.is_mixed:
             _warn(
-                f"the splits {', '.join(names)} all go into one output. To keep training rows and "
-                "held-out rows apart, convert each file by itself"
+                f"the splits {', '.join(splits.names)} all go into one output. To keep training "
+                "rows and held-out rows apart, convert each split by itself"
             )
-        return {}
-    unsure = [file for file, split in splits.items() if split == TRAIN and hints_at_held_out(file)]
-    if unsure and (len(splits) > 1 or _keeps_whole_sets(writer)):
+        return None
+    files = splits.files
+    unsure = [file for file, split in files.items() if split == TRAIN and hints_at_held_out(file)]
+    if unsure and (len(files) > 1 or _keeps_whole_sets(writer)):
         _warn(
             f"{', '.join(unsure[:5])}: taken for training rows. If they are held out, name the "
             "file after its split alone, such as test.jsonl"
         )
-    return splits if is_mixed or _keeps_whole_sets(writer) else {}
+    return splits if splits.is_mixed or _keeps_whole_sets(writer) else None
 
 
 def _warn(message: str) -> None:
     warnings.warn(message, InputWarning, stacklevel=4)
+
+
+def _look_over(records: Sequence[Record]) -> tuple[_Survey, list[str]]:
+    return _survey(records), stated_splits(records)
 
 
 def _survey(records: Sequence[Record]) -> _Survey:
@@ -272,7 +268,7 @@ def _survey(records: Sequence[Record]) -> _Survey:
 
 
 def _write(
-    job: _Job, parts: list[Part], splits: dict[str, str], engine: Engine
+    job: _Job, parts: list[Part], splits: InputSplits | None, engine: Engine
 ) -> tuple[list[Batch], _Tally]:
     if by_name(job.target).purpose == "storage":  # the parts are its output as they are
         whole = [Batch(p.path, p.file, TRAIN, len(p), privacy.Counts()) for p in parts]
@@ -286,13 +282,12 @@ def _write(
     return batches, total
 
 
-def _by_split(part: Part, splits: dict[str, str]) -> Iterator[tuple[Part, str]]:
-    """A part may hold the rows of many small files, which need not be of one split."""
-    if part.files is None or not splits:
-        yield part, splits.get(part.file, TRAIN)
+def _by_split(part: Part, splits: InputSplits | None) -> Iterator[tuple[Part, str]]:
+    if splits is None or not len(part):
+        yield part, TRAIN
         return
-    named = np.array([splits.get(file, TRAIN) for file in part.files])
-    for split in dict.fromkeys(named.tolist() or [TRAIN]):
+    named = np.array(splits.of_rows(part))
+    for split in dict.fromkeys(named.tolist()):
         yield part.only(np.flatnonzero(named == split)), split
         part = replace(part, rejects_path=Path(os.devnull))  # the first has the rejects
 

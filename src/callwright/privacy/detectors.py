@@ -279,7 +279,9 @@ DETECTORS = (
     Detector(
         "bank_account",
         "a bank account number",
-        r"[A-Z]{2}\d\d(?: ?[A-Z0-9]{4}){3,7}(?: ?\d{1,3})?",
+        r"[A-Z]{2}\d\d(?: ?[A-Z0-9]{4}){3,7}(?: ?\d{1,3})?"
+        # In lower case, only a bank's code may have letters, or hashes and words would pass.
+        r"|[a-z]{2}\d\d ?(?:[a-z]{4}|\d{4})(?: ?\d{4}){2,6}(?: ?\d{1,3})?",
         _is_iban,
         lambda value, random: _like(value, random, kept=2),
     ),

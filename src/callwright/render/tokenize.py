@@ -1,7 +1,7 @@
 """The ``tokenize`` verb."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -11,10 +11,10 @@ import msgspec
 
 from callwright import progress
 from callwright.counts import commonest_first
-from callwright.dataset.parts import Part, count_rejects, no_keys, stage, workplace
+from callwright.dataset.parts import Part, count_rejects, stage, workplace
 from callwright.dataset.rejects import rejects_path
-from callwright.dataset.selection import TRAIN, splits_of
-from callwright.dataset.sources import Source, find_sources, input_paths
+from callwright.dataset.sources import find_sources, input_paths
+from callwright.dataset.splits import InputSplits, stated_splits
 from callwright.errors import CallwrightError, RowError
 from callwright.files.output import (
     append_files,
@@ -115,11 +115,6 @@ def tokenize(
     check_apart(rejects_file, output, changes_file)
     with workplace(workers, engine, work_dir) as (pool, folder):
         sources = find_sources(inputs, format, tools)
-        if held_out := held_out_beside_train(sources):
-            raise CallwrightError(
-                f"The input holds {', '.join(held_out)} as well as train, and all would go into "
-                "one training file. Tokenise each file by itself."
-            )
         setup = prepare(
             model,
             chat_template=chat_template,
@@ -133,7 +128,8 @@ def tokenize(
         guarded += [] if chat_template is None else [Path(chat_template)]
         total = _Totals()
         with atomic_file(output, guarded) as out:
-            parts = stage(sources, folder, pool, no_keys).parts
+            staged = stage(sources, folder, pool, stated_splits)
+            InputSplits(sources, parts := staged.parts, staged.keys).refuse_mixed()
             totals = pool.map(partial(_tokenize_part, setup), parts, heavy=True)
             done = zip(parts, totals, strict=True)
             for part, tally in progress.track("tokenising", done, len(parts)):
@@ -217,9 +213,3 @@ def _tokenize_part(setup: Setup, part: Part) -> _Totals:
             tally.changed.update(list(made.changes))
             tally.longest = max(tally.longest, len(made.longest.input_ids))
     return tally
-
-
-def held_out_beside_train(sources: Sequence[Source]) -> list[str]:
-    """The held-out splits among the files, if a train split is among them too."""
-    splits = set(splits_of([source.label for source in sources]).values())
-    return sorted(splits - {TRAIN}) if TRAIN in splits else []

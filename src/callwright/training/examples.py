@@ -12,8 +12,9 @@ import xxhash
 from numpy.typing import NDArray
 
 from callwright import progress
-from callwright.dataset.parts import Part, count_rejects, no_keys, stage
+from callwright.dataset.parts import Part, count_rejects, stage
 from callwright.dataset.sources import Source
+from callwright.dataset.splits import InputSplits, stated_splits
 from callwright.engine import Engine
 from callwright.errors import RowError
 from callwright.record import Record, digest, replace
@@ -86,11 +87,20 @@ def fingerprint(train: Examples, val: Examples) -> str:
 
 
 def load_examples(
-    sources: Sequence[Source], setup: Setup, method: Method, engine: Engine, folder: Path
+    sources: Sequence[Source],
+    setup: Setup,
+    method: Method,
+    engine: Engine,
+    folder: Path,
+    *,
+    held_out: bool = False,
 ) -> Examples:
-    """``folder`` is made, for scratch files."""
+    """``folder`` is made, for scratch files. Rows that are ``held_out`` may be of any splits."""
     folder.mkdir()
-    parts = stage(sources, folder, engine, no_keys).parts
+    staged = stage(sources, folder, engine, stated_splits)
+    parts = staged.parts
+    if not held_out:
+        InputSplits(sources, parts, staged.keys).refuse_mixed()
     total = Examples(rejected=Counter(count_rejects(parts)))
     done = zip(parts, engine.map(partial(_of_part, setup, method), parts), strict=True)
     for part, made in progress.track("tokenising", done, len(parts)):
@@ -120,8 +130,17 @@ def _of_part(setup: Setup, method: Method, part: Part) -> Examples:
         catalogue = digest(([bytes(t.json) for t in record.tools], record.tool_style, system))
         for sample in tokenized.samples:
             sides = tuple(_compact(side) for side in (sample, tokenized.rejected_side) if side)
-            rest = sample.decision_tokens, catalogue, record.kind == "rewrite"
-            made.items.append(Example(record.id, record.group, parent, sides, *rest))
+            made.items.append(
+                Example(
+                    row=record.id,
+                    group=record.group,
+                    parent=parent,
+                    sides=sides,
+                    decision_tokens=sample.decision_tokens,
+                    catalogue=catalogue,
+                    repeats_parent=record.kind == "rewrite",
+                )
+            )
         made.kinds[record.kind] += 1
         made.sources[record.origin.source, record.origin.license] += 1
         if tokenized.changes:

@@ -8,7 +8,6 @@ from callwright.dataset.sources import Source, find_sources
 from callwright.errors import CallwrightError
 from callwright.files.paths import Inputs, PathLike, as_list
 from callwright.render.setup import Setup
-from callwright.render.tokenize import held_out_beside_train
 from callwright.training.examples import Example, Examples
 from callwright.training.order import plan
 from callwright.training.settings import Method, Settings
@@ -65,11 +64,6 @@ def choose_sources(
             if _has_rows(folder / "val.jsonl"):
                 watched.append(folder / "val.jsonl")
     sources = find_sources(trained, format, tools)
-    if held_out := held_out_beside_train(sources):
-        raise CallwrightError(
-            f"The input holds {', '.join(held_out)} as well as train. Name the files to train on, "
-            "and give held-out rows with --val-set."
-        )
     chosen = watched if val is None else as_list(val)
     return sources, find_sources(chosen, format, tools) if chosen else []
 

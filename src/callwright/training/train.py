@@ -158,7 +158,7 @@ def train(
         setup = replace(setup, template=replace(setup.template, now=now))
     with Engine(workers) as engine, scratch() as work:
         examples = load_examples(sources, setup, method, engine, work / "train")
-        held_out = load_examples(val_sources, setup, method, engine, work / "val")
+        held_out = load_examples(val_sources, setup, method, engine, work / "val", held_out=True)
     if begun:  # a run goes on as it began, whatever the defaults have become
         given = {"learning_rate": learning_rate, "call_rate": call_rate}
         defaults = (*given, "call_weight", "abstain_margin", "match_base")

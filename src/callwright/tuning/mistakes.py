@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 from callwright.counts import commonest_first
 from callwright.dataset.reading import read_sources
 from callwright.dataset.rejects import Entry, Reject
-from callwright.dataset.selection import TRAIN, splits_of
 from callwright.dataset.sources import input_paths
+from callwright.dataset.splits import TRAIN, splits_of
 from callwright.errors import CallwrightError, RowError
 from callwright.evaluation.benchmarks.records import RecordSet, replies_of
 from callwright.files.output import Manifest, atomic_folder, checksums, pretty_json
