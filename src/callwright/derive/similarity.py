@@ -138,11 +138,11 @@ class Need:
             return False
         return self.undoes
 
-    @property
+    @cached_property
     def undoes(self) -> bool:
         return bool(self.tools) and all(own.verb in _UNDOING_VERBS for own in self.tools)
 
-    @property
+    @cached_property
     def needs_a_tool(self) -> bool:
         """Whether it takes an action or outside data. Refusing a sum would teach helplessness."""
         for tool in self.tools:

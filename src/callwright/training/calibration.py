@@ -72,14 +72,14 @@ def calibrate(
     Given the base model's ``base_rate`` of calls, the model is made to call just that often, within
     limits. Returns how far val's mean margin really moved, in logits, and val's scores after that.
     """
-    matches = base_rate is not None
     if base_rate is not None:
         rate = min(rate, max(base_rate, _LEAST_CALL_RATE))
     deciding = [_up_to_last_decision(example) for example in val if example.decision_tokens]
     samples, found = deciding[:: max(1, len(deciding) // _SAMPLES)][:_SAMPLES], first
     for again in range(_ROUNDS):
         others, calls = found.margins
-        if not (shift := best_shift(() if again else others, calls, rate, lowest=matches)):
+        shift = best_shift(() if again else others, calls, rate, lowest=base_rate is not None)
+        if not shift:
             break
         _move(forward, samples, shift)
         found = objective.validate(val)

@@ -116,6 +116,9 @@ def needless_repeat(row: Row) -> Hits:
     It teaches the model to loop. A retry after a failure is right, and so is asking again after
     the user has spoken or another call was made. A call with no arguments may be a poll.
     """
+    names = [call.name for message in row.record.messages for call in message.tool_calls]
+    if len(set(names)) == len(names):
+        return
     earlier: dict[tuple[bytes, str | None], int] = {}
     for turn, message in enumerate(row.record.messages):
         if message.role == "tool":

@@ -16,9 +16,10 @@ _CANDIDATES = 16
 
 def no_tool(point: DecisionPoint, draw: Draw) -> Record:
     """Where a model might know the answer, the gold offers to try, and any text is right."""
-    if not _near_misses(point) and draw.rng.random() < _SPARED_FOR_NEAR_MISSES:
+    near_misses = _near_misses(point)
+    if not near_misses and draw.rng.random() < _SPARED_FOR_NEAR_MISSES:
         raise RowError("no_near_miss", "rows that keep a tool on their own topic come first")
-    start, tools = point.task_start, _without_needed(point, draw)
+    start, tools = point.task_start, _without_needed(point, near_misses, draw)
     if start.is_opening and draw.rng.random() < _EMPTY_LISTS:
         tools = []
     if point.need.needs_a_tool or point.policy.has_role or start.language is None:
@@ -33,7 +34,7 @@ def miss_func(point: DecisionPoint, draw: Draw) -> Record:
     """The assistant declines, the tool is added, and the assistant calls."""
     if len(point.needed) > 1 or point.answers_a_question:
         raise RowError("several_steps", "one added tool would not be enough")
-    tools, (needed,) = _without_needed(point, draw), point.needed
+    tools, (needed,) = _without_needed(point, _near_misses(point), draw), point.needed
     declined = _refusal(point, tools, draw)
     tools.insert(draw.rng.randint(0, len(tools)), needed)
     added = Message("user", point.phrases.say("add_tool", draw.rng), reveals=(needed.name,))
@@ -41,7 +42,7 @@ def miss_func(point: DecisionPoint, draw: Draw) -> Record:
     return derived(point.record, "miss_func", tools=tuple(tools), messages=messages)
 
 
-def _without_needed(point: DecisionPoint, draw: Draw) -> list[Tool]:
+def _without_needed(point: DecisionPoint, near_misses: set[str], draw: Draw) -> list[Tool]:
     """The row's tools, with another row's in the place of each that might serve the request."""
     if not point.policy.may_decline or any(profile_of(tool).hands_over for tool in point.tools):
         raise RowError("own_rules", "the row has its own way to decline")
@@ -49,7 +50,7 @@ def _without_needed(point: DecisionPoint, draw: Draw) -> list[Tool]:
         raise RowError("task_not_stated", "the message goes on with an earlier request")
     need = point.need
     unfit = {tool.name for tool in point.distractors if need.might_be_served_by(tool)}
-    unfit = (unfit - _near_misses(point)) | {tool.name for tool in point.needed}
+    unfit = (unfit - near_misses) | {tool.name for tool in point.needed}
     if any(call.name in unfit for m in point.task_start.history for call in m.tool_calls):
         raise RowError("tool_already_used", "an earlier turn calls the tool")
     if draw.rng.random() < _UNRELATED_TOOLS:
