@@ -3,7 +3,7 @@ import json
 import pytest
 from mock_server import MockServer
 from support import call, chat, tool, write_jsonl
-from teacher import block, each
+from teacher import answer_batch, block, each
 
 import callwright
 
@@ -66,6 +66,20 @@ def test_a_recipe_names_a_teacher_and_the_folder_of_its_replies(rows, tmp_path):
         callwright.build(tmp_path / "r.toml", tmp_path / "out", workers=2)
     assert questions(tmp_path / "out") and any((tmp_path / "replies").iterdir())
     assert {request["temperature"] for request in server.requests} == {0.5}
+
+
+def test_batch_files_give_a_served_teachers_rows_and_ask_nothing_twice(cli, rows, tmp_path):
+    out, batch, asked = tmp_path / "out", tmp_path / "out.teacher" / "batch", []
+    for number in range(1, 8):
+        if (ran := cli("build", rows, "-o", out, "--teacher", "big", "--batch")).status == 0:
+            break
+        assert f"requests-{number}.jsonl" in ran.err and not out.exists()
+        answer_batch(batch / f"requests-{number}.jsonl", lambda r: asked.append(r) or teacher(r))
+    assert ran.status == 0 and questions(out)
+    assert len(asked) == len({json.dumps(request) for request in asked})
+    with MockServer(teacher) as server:
+        callwright.build(rows, tmp_path / "served", teacher="big", base_url=server.url)
+    assert (out / "train.jsonl").read_bytes() == (tmp_path / "served/train.jsonl").read_bytes()
 
 
 def test_a_server_without_a_teacher_is_an_error(cli, rows, tmp_path):

@@ -125,6 +125,21 @@ def test_improve_graph_and_eval_take_batch_files(tmp_path):
     assert callwright.evaluate(rows, tmp_path / "run", **model).verdicts[0].correct
 
 
+@pytest.mark.filterwarnings("ignore:Resuming")
+def test_the_judge_of_eval_takes_a_round_of_its_own(tmp_path):
+    rows = [chat("Tides at Hull?", [call("tides", port="Hull")], TOOLS)]
+    rows, run = write_jsonl(tmp_path / "rows.jsonl", rows), tmp_path / "run"
+    for folder, reply in (
+        ("batch", [("tides", {"port": "Kingston"})]),
+        ("judge.batch", '{"reason": "It is the same port.", "correct": true}'),
+    ):
+        with pytest.raises(callwright.CallwrightError, match=f"run.{folder}.requests-1"):
+            callwright.evaluate(rows, run, model="m", batch=True, judge="j")
+        answer_batch(run / folder / "requests-1.jsonl", lambda _, reply=reply: reply)
+    (verdict,) = callwright.evaluate(rows, run, model="m", batch=True, judge="j").verdicts
+    assert (verdict.correct, verdict.judged) == (False, True)
+
+
 def test_eval_asks_for_every_turn_of_a_dialogue_in_one_round(tmp_path):
     row = chat("Hull.", [call("tides", port="Hull")], TOOLS)
     opening = [{"role": "user", "content": "Tides?"}, {"role": "assistant", "content": "Where?"}]

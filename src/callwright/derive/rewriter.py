@@ -59,12 +59,15 @@ class Decline(Struct, frozen=True):
 
 Edit = RemoveValues | Ask | Decline
 
+AWAITED = "awaits_batch_reply"
+"""The reason for a row whose edit lies in a batch file that has no reply yet."""
+
 
 class Rewriter(Protocol):
     """Makes edits of text. Its results are not trusted: each finished row is verified."""
 
-    def rewrite(self, edits: Sequence[Edit]) -> list[str | None]:
-        """The text for each edit, in order, or ``None`` where it cannot be made well."""
+    def rewrite(self, edits: Sequence[Edit]) -> Sequence[str | RowError | None]:
+        """The text for each edit, in order: ``None`` if it cannot be made well, or why it waits."""
         ...
 
 
@@ -142,7 +145,7 @@ class Editor:
     def __init__(self, seed: int, teacher: Rewriter | None = None) -> None:
         self._offline, self._teacher = OfflineRewriter(seed), teacher
         self._waiting: dict[int, Edit] = {}
-        self._done: dict[int, str | None] = {}
+        self._done: dict[int, str | RowError | None] = {}
 
     def text(self, edit: Edit) -> str:
         """Raises ``RowError`` if the edit cannot be made."""
@@ -152,7 +155,9 @@ class Editor:
             if (key := digest((type(edit).__name__, edit))) not in self._done:
                 self._waiting[key] = edit
                 raise PendingEditError
-            text = self._done[key]
+            if isinstance(answer := self._done[key], RowError):
+                raise answer
+            text = answer
         if text:
             return text
         if isinstance(edit, RemoveValues):

@@ -11,7 +11,7 @@ from callwright import privacy
 from callwright.errors import CallwrightError
 from callwright.evaluation.benchmarks.base import Benchmark, Item
 from callwright.evaluation.benchmarks.records import RecordSet, replies_of, step_of
-from callwright.models.endpoint import Endpoint, RequestError, StopRunError
+from callwright.models.endpoint import Endpoint, PendingError, RequestError, StopRunError
 from callwright.progress import announce
 from callwright.record import Json, Message, Record, replace
 from callwright.runs.predictions import message_of
@@ -39,6 +39,7 @@ _QUESTIONS = {
     "answer": "The reply follows a tool's result. It is correct if it responds to the user, and "
     "the results support all that it says about them. Its wording and its length do not matter.",
 }
+_BATCH = "judge.batch"
 _BY_ERROR = {"wrong_arguments": "arguments", "wrong_question": "question"}
 _SHAPE = {
     "type": "object",
@@ -60,8 +61,6 @@ class Judge:
         """``given`` is ``NAME`` on the server of ``main``, ``NAME@URL`` or ``FOLDER@local``."""
         nulls = {key: value for key, value in main.extra.items() if value is None}
         endpoint = main.for_role("judge", given)
-        if endpoint.batch:
-            raise CallwrightError("A judge cannot run in batch files. Name it as NAME@URL.")
         return Judge(
             dataclasses.replace(endpoint, temperature=0.0, max_tokens=None, extra=nulls), cache
         )
@@ -78,7 +77,7 @@ class Judge:
 
         cases = [(place, *case) for place, row in enumerate(rows) for case in _cases(*row)]
         found: list[list[Json]] = [[] for _ in rows]
-        models, done = Models(self.endpoint, self.cache), 0
+        models, done = Models(self.endpoint, self.cache, batch=self.cache.with_name(_BATCH)), 0
         self.asked.append(models)
 
         async def judge(case: tuple[int, int, str, Any]) -> None:
@@ -130,6 +129,8 @@ async def _ask(model: "ChatModel", record: Record, at: int, about: str, step: An
     try:
         text = (await model.chat(prompt, schema=_SHAPE, salt=model.endpoint.address)).text
         said = whole_value(text[text.find("{") : text.rfind("}") + 1])
+    except PendingError:
+        raise
     except (RequestError, StopRunError) as error:
         return {"correct": None, "reason": str(error)}
     except BrokenError:

@@ -18,8 +18,9 @@ from callwright.curate.stratify import SPLITS
 from callwright.dataset.parts import Part
 from callwright.derive.pool import pool_rows
 from callwright.derive.registry import KINDS
-from callwright.derive.rewriter import Rewriter
+from callwright.derive.rewriter import AWAITED, Rewriter
 from callwright.errors import InputWarning
+from callwright.models.endpoint import PendingError
 from callwright.pipeline.derive_task import (
     Settings,
     Task,
@@ -156,6 +157,8 @@ def _derive(
             failures.append(done.not_made)
             for kind, tried in done.tried.items():
                 quotas[split].note(index, kind, tried)
+        if any(reasons[AWAITED] for each in failures for reasons in each.values()):
+            raise PendingError("The teacher's batch files have no replies yet.")
     return shards, keys, summed(*failures)
 
 

@@ -19,7 +19,7 @@ from callwright.derive.kinds.over_refusal import perhaps_hedged
 from callwright.derive.pool import load_pool, sample
 from callwright.derive.reasoning import like_its_parent
 from callwright.derive.registry import KINDS
-from callwright.derive.rewriter import Editor, PendingEditError, Rewriter
+from callwright.derive.rewriter import AWAITED, Editor, PendingEditError, Rewriter
 from callwright.derive.similarity import with_at_most
 from callwright.derive.verify import LABEL_IN_DOUBT, check_row
 from callwright.errors import RowError
@@ -116,14 +116,17 @@ class _Deriver:
         self._prompts = set(task.prompts.tolist())
 
     def fill(self, order: Order, failures: Counter[str]) -> list[Entry]:
-        """Tries go in batches, so that a teacher is sent many edits at once."""
+        """Tries go in batches, so that a teacher is sent many edits at once.
+
+        A row that awaits a batch reply holds its place, so that no more is asked than is needed.
+        """
         kind, made, start = KINDS[order.kind], list[Entry](), order.start
         step = "one_call" if kind.needs_one_call else kind.name
         parents = self._parents.shuffled(self._settings.seed, step).tolist()
         spare = _SPARE_TRIES if self._settings.teacher else 0
-        while len(made) < order.rows and start < order.stop:
+        while (wanted := order.rows - len(made) - failures[AWAITED]) > 0 and start < order.stop:
             tries = (divmod(number, len(parents)) for number in range(start, order.stop))
-            size = min(_BATCH, order.rows - len(made) + spare)
+            size = min(_BATCH, wanted + spare)
             outcomes = self._batch(kind, ((parents[at], lap) for lap, at in tries), size)
             start += len(outcomes)
             for (parent, _), outcome in outcomes.items():
@@ -178,7 +181,8 @@ class _Deriver:
                 return self._checked(kind, point, draw, lap)
             except RowError as error:
                 failure = error
-                if attempt >= len(points) and error.reason not in (LABEL_IN_DOUBT, "copy"):
+                may_pass = attempt < len(points) or error.reason in (LABEL_IN_DOUBT, "copy")
+                if error.reason == AWAITED or not may_pass:
                     break
         raise failure
 

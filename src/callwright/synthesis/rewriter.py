@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from callwright import privacy
-from callwright.derive.rewriter import Ask, Edit, RemoveValues
-from callwright.errors import CallwrightError, InputWarning, RowError
+from callwright.derive.rewriter import AWAITED, Ask, Edit, RemoveValues
+from callwright.errors import InputWarning, RowError
 from callwright.files.paths import PathLike
 from callwright.inference.roles import REPLIES
-from callwright.models.endpoint import Endpoint
+from callwright.models.endpoint import Endpoint, PendingError
 from callwright.models.tasks import gather
 from callwright.record import Json
 from callwright.synthesis.agents import TEXT, Team, shape
@@ -35,11 +35,9 @@ class TeacherRewriter:
     def __init__(
         self, endpoint: Endpoint, folder: PathLike, prompts: PathLike | None = None
     ) -> None:
-        if endpoint.batch:
-            raise CallwrightError(
-                "A build asks its teacher as it goes, which batch files cannot do. "
-                "Give the teacher a server or a local folder."
-            )
+        # Which edits come together depends on the replies so far. Asked alone, an edit is the same
+        # request in every round of batch files, and so is paid for once.
+        self._size = 1 if endpoint.batch else _EDITS_A_REQUEST
         self.team = Team(endpoint, Path(folder) / REPLIES, Prompts(prompts))
 
     def __enter__(self) -> Self:
@@ -50,13 +48,14 @@ class TeacherRewriter:
 
     def __exit__(self, *raised: Any) -> None:
         with self._thread:
-            self._run(self.team.__aexit__(*raised))
-            self._thread.submit(self._loop.close).result()
+            try:
+                self._run(self.team.__aexit__(*raised))
+            finally:
+                self._thread.submit(self._loop.close).result()
 
-    def rewrite(self, edits: Sequence[Edit]) -> list[str | None]:
-        """The text for each edit, in order, or ``None`` where the teacher gave none."""
-        starts = range(0, len(edits), _EDITS_A_REQUEST)
-        work = gather(*(self._ask(edits[at : at + _EDITS_A_REQUEST]) for at in starts))
+    def rewrite(self, edits: Sequence[Edit]) -> list[str | RowError | None]:
+        starts = range(0, len(edits), self._size)
+        work = gather(*(self._ask(edits[at : at + self._size]) for at in starts))
         return [text for texts in self._run(work) for text in texts]
 
     def _run(self, work: Coroutine[Any, Any, T]) -> T:
@@ -64,11 +63,14 @@ class TeacherRewriter:
             self._loop.run, work, context=contextvars.copy_context()
         ).result()
 
-    async def _ask(self, edits: Sequence[Edit]) -> list[str | None]:
+    async def _ask(self, edits: Sequence[Edit]) -> Sequence[str | RowError | None]:
         lines = as_lines({"number": n} | _told(edit) for n, edit in enumerate(edits, 1))
-        answers = await self.team.agent().ask_each(
-            "rewrite_edits", _EDITED, len(edits), "", edits=privacy.redact_text(lines)
-        )
+        try:
+            answers = await self.team.agent().ask_each(
+                "rewrite_edits", _EDITED, len(edits), "", edits=privacy.redact_text(lines)
+            )
+        except PendingError:
+            return [RowError(AWAITED, "the teacher has not answered yet") for _ in edits]
         if failed := [answer for answer in answers if isinstance(answer, RowError)]:
             note = (
                 f"Some edits got no answer from the teacher, and make no row: {failed[0].reason}."
