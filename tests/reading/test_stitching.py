@@ -14,7 +14,8 @@ from support import call, read_jsonl, tool, write_jsonl
 
 import callwright
 from callwright.dataset import log_detection
-from callwright.dataset.sources import find_sources, shards
+from callwright.dataset.shards import shards
+from callwright.dataset.sources import find_sources
 
 pytestmark = pytest.mark.filterwarnings("ignore::callwright.errors.InputWarning")
 

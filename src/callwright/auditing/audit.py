@@ -15,7 +15,8 @@ from callwright.auditing.shards import Plan, Report, audit_catalog, audit_shard,
 from callwright.auditing.whole_set import Keys, Names, WholeSet, split_of
 from callwright.dataset.parts import Part, no_keys, stage, workplace
 from callwright.dataset.rejects import rejects_path
-from callwright.dataset.sources import find_inputs, input_paths, shards
+from callwright.dataset.shards import shards
+from callwright.dataset.sources import find_inputs, input_paths
 from callwright.engine import Engine
 from callwright.errors import CallwrightError
 from callwright.files.output import append_files, atomic_file, keep_if_any

@@ -19,7 +19,8 @@ from callwright.catalog import load_tools, read_catalog
 from callwright.dataset.parts import Part, write_part
 from callwright.dataset.reading import read_shard
 from callwright.dataset.rejects import Entry, Reject
-from callwright.dataset.sources import Shard, Source
+from callwright.dataset.shards import Shard
+from callwright.dataset.sources import Source
 from callwright.privacy import mask_secrets
 from callwright.record import Record, Tool, opened
 from callwright.record.memo import Memo

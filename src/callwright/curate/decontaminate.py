@@ -21,7 +21,8 @@ from callwright.curate.partial_decode import PartialRecord, decode_partly
 from callwright.dataset.parts import Part, no_keys, stage, workplace
 from callwright.dataset.reading import read_shard
 from callwright.dataset.rejects import Reject, rejects_path
-from callwright.dataset.sources import Shard, Source, find_sources, input_paths, shards
+from callwright.dataset.shards import Shard, shards
+from callwright.dataset.sources import Source, find_sources, input_paths
 from callwright.embed import credible, load_embedder
 from callwright.embed.vectors import ROUNDING, Index
 from callwright.engine import Engine

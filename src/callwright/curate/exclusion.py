@@ -13,7 +13,8 @@ from callwright.curate.held_out import HeldOut, identity
 from callwright.dataset.parts import Part, write_part
 from callwright.dataset.reading import read_shard
 from callwright.dataset.rejects import Entry, Reject
-from callwright.dataset.sources import Shard, Source, shards
+from callwright.dataset.shards import Shard, shards
+from callwright.dataset.sources import Source
 from callwright.engine import Engine
 from callwright.record import Record, Tool, replace
 from callwright.record.structure import needed_tools

@@ -23,7 +23,8 @@ from callwright import progress
 from callwright.dataset.ids import id_hash, locate, renamed, repeats
 from callwright.dataset.reading import read_shard
 from callwright.dataset.rejects import Entry, Reject
-from callwright.dataset.sources import Shard, Source, shards
+from callwright.dataset.shards import Shard, shards
+from callwright.dataset.sources import Source
 from callwright.engine import Engine
 from callwright.errors import CallwrightError
 from callwright.files import remote

@@ -9,7 +9,8 @@ import msgspec
 from callwright.catalog import load_tools
 from callwright.dataset.ids import UniqueIds
 from callwright.dataset.rejects import Entry, Reject
-from callwright.dataset.sources import Shard, Source, find_sources, shards
+from callwright.dataset.shards import Shard, shards
+from callwright.dataset.sources import Source, find_sources
 from callwright.errors import RejectedRowWarning, RowError
 from callwright.files.chunks import Chunk, RawRow
 from callwright.files.paths import Inputs, PathLike

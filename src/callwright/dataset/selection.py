@@ -7,7 +7,8 @@ from functools import partial
 from callwright.dataset.parts import Screen
 from callwright.dataset.reading import read_shard
 from callwright.dataset.rejects import Entry, Reject
-from callwright.dataset.sources import Shard, Source, shards
+from callwright.dataset.shards import Shard, shards
+from callwright.dataset.sources import Source
 from callwright.engine import Engine
 from callwright.errors import first_line
 from callwright.record import Record, digest

@@ -4,8 +4,8 @@ import os
 import re
 import warnings
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice
@@ -13,19 +13,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from callwright.catalog import is_catalog, load_tools, referenced_files
-from callwright.dataset.log_detection import find_logs
-from callwright.dataset.stitching import LogFile, stitched
-from callwright.engine import Engine
 from callwright.errors import CallwrightError, InputWarning, RowError, suggest
 from callwright.files import remote
 from callwright.files.chunks import Chunk, NotRowsError, RawRow, chunks, rows
 from callwright.files.paths import File, Inputs, Listing, PathLike, as_list, list_files, stem
-from callwright.files.rows import CHUNK_BYTES
 from callwright.formats import columns
 from callwright.formats.base import Format
 from callwright.formats.companions import WITH_COMPANIONS, companions_of, is_companion
-from callwright.formats.logs.products import CHAT
-from callwright.formats.logs.traces import CHATS, LogFormat
 from callwright.formats.registry import BY_COLUMN, by_name, detect, is_by_column, with_known_keys
 from callwright.record import Json, as_object
 
@@ -34,7 +28,6 @@ _MANY_FILES, _SMALL_BYTES = 32, 256 << 10
 _HELD_BYTES = 128 << 20
 _PLAIN = (".json", ".jsonl")
 _SPLIT_WORD = re.compile(r"train|val|dev|test|novel|pairs")
-_HELD_OUT = re.compile(r"val|dev|test|eval")
 _SHOWN_NAMES = 5
 _REJECT_KEYS = frozenset({"stage", "reason", "message", "line"})
 # A folder's own paperwork, which nobody expects to be read.
@@ -83,18 +76,6 @@ class Source:
 
     def chunks(self) -> Iterable[Chunk]:
         return chunks(self.path, self.label) if self.held is None else [self.held]
-
-
-@dataclass(frozen=True, slots=True)
-class Shard:
-    """The unit of work: a few megabytes of one source, or of many small ones."""
-
-    index: int
-    pieces: Sequence[tuple[Source, Chunk]]
-
-    @property
-    def source(self) -> Source:
-        return self.pieces[0][0]
 
 
 @dataclass(frozen=True, slots=True)
@@ -190,63 +171,6 @@ def input_paths(sources: Sequence[Source]) -> list[Path]:
         listed = [file.path for file in list_files(str(catalog)).files]
         paths += [*listed, *referenced_files(listed)]
     return list(dict.fromkeys(paths))
-
-
-def shards(sources: Sequence[Source], engine: Engine | None = None) -> Iterator[Shard]:
-    """The sources, cut into shards. Logs are first stitched together, on ``engine`` if given."""
-    pieces: list[tuple[Source, Chunk]] = []
-    index = size = 0
-    for source, chunk in _pieces(sources, engine):
-        if pieces and (source.bundle != pieces[0][0].bundle or size >= CHUNK_BYTES):
-            yield Shard(index, pieces)
-            pieces, size, index = [], 0, index + 1
-        if source.bundle:
-            chunk = list(chunk)
-            size += sum(len(raw.data) + 64 for raw in chunk)
-            pieces.append((source, chunk))
-        else:
-            yield Shard(index, [(source, chunk)])
-            index += 1
-    if pieces:
-        yield Shard(index, pieces)
-
-
-def _pieces(sources: Sequence[Source], engine: Engine | None) -> Iterator[tuple[Source, Chunk]]:
-    logs = _logs(sources)
-    numbers = {place: number for number, place in enumerate(logs)}
-    with ExitStack() as stack:
-        read_logs = stitched(list(logs.values()), [sources[place].chunks for place in logs], engine)
-        chunks_of = stack.enter_context(read_logs) if logs else None
-        for place, source in enumerate(sources):
-            if chunks_of and place in numbers:
-                tools = load_tools(source.tools) if source.tools else ()
-                read = replace(source, format=None, first_format="", held=None)
-                yield from ((read, chunk) for chunk in chunks_of(numbers[place], tools))
-            else:
-                yield from ((source, chunk) for chunk in source.chunks())
-
-
-def _logs(sources: Sequence[Source]) -> dict[int, LogFile]:
-    """The sources that are logs, by their places."""
-    formats = [source.format or source.first_format for source in sources]
-    chats = {known.name for known in CHATS}
-    # Merging a test split's rows into the training split's would hide a leak.
-    has_splits = any(stem(source.path) == "train" for source in sources if not source.bundle)
-    plain = [
-        place
-        for place, source in enumerate(sources)
-        if source.first_format in chats and source.may_be_log and not source.format
-        if not (has_splits and _HELD_OUT.match(source.path.name))
-    ]
-    verdicts = find_logs([sources[place].chunks for place in plain])
-    for place, is_log in zip(plain, verdicts, strict=True):
-        formats[place] = CHAT.name if is_log else formats[place]
-    logged = {name for name in set(formats) if name and isinstance(by_name(name), LogFormat)}
-    return {
-        place: LogFile(source.path, source.label, source.name, name, source.format is not None)
-        for place, (source, name) in enumerate(zip(sources, formats, strict=True))
-        if name in logged
-    }
 
 
 def _bundle(given: str, file: File) -> str:

@@ -14,7 +14,8 @@ from callwright import progress
 from callwright.catalog import Listed, read_catalog, referenced_files, tool_to_dict
 from callwright.dataset.reading import read_shard
 from callwright.dataset.rejects import Reject, rejects_path
-from callwright.dataset.sources import Shard, Source, find_inputs, input_paths, shards
+from callwright.dataset.shards import Shard, shards
+from callwright.dataset.sources import Source, find_inputs, input_paths
 from callwright.engine import Engine
 from callwright.errors import CallwrightError, InputWarning, RowError
 from callwright.files.output import atomic_file, keep_if_any

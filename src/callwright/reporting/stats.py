@@ -16,7 +16,8 @@ from callwright.curate.components import distinct
 from callwright.dataset.ids import id_hash
 from callwright.dataset.reading import read_shard
 from callwright.dataset.rejects import Reject
-from callwright.dataset.sources import Shard, find_sources, shards
+from callwright.dataset.shards import Shard, shards
+from callwright.dataset.sources import find_sources
 from callwright.engine import Engine
 from callwright.errors import RowError
 from callwright.files.paths import Inputs, PathLike

@@ -13,7 +13,8 @@ from typing import Literal, NamedTuple
 from callwright.dataset.reading import read_shard
 from callwright.dataset.rejects import Entry
 from callwright.dataset.selection import episode_of, trial_key
-from callwright.dataset.sources import Shard, find_sources, input_paths, shards
+from callwright.dataset.shards import Shard, shards
+from callwright.dataset.sources import find_sources, input_paths
 from callwright.engine import Engine
 from callwright.errors import CallwrightError, RowError
 from callwright.evaluation.benchmarks.traces.filesystem import (
