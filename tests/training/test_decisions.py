@@ -8,7 +8,7 @@ pytest.importorskip("torch")
 import torch
 
 from callwright.render.samples import DecisionToken
-from callwright.training.calibration import best_shift
+from callwright.training.calibration import best_shift, spare_shift
 from callwright.training.decisions import DecisionLoss, decision_weights
 from callwright.training.examples import Example, Tokens
 from callwright.training.settings import choose_settings, fitted_to
@@ -57,7 +57,9 @@ def turn(opener, decision):
 
 
 def gradient(example, train):
-    settings = fitted_to(choose_settings(), None, fixed=True, new_syntax=False)
+    settings = fitted_to(
+        choose_settings(), None, fixed=True, new_syntax=False, call_rate_given=False
+    )
     logits = torch.zeros(1, 5, requires_grad=True)
     DecisionLoss(settings, train).of(logits, example).backward()
     return logits.grad[0]
@@ -71,3 +73,27 @@ def test_a_question_is_pulled_away_from_the_refusals_opening():
     assert unclear[SORRY] == unclear[WHICH] < 0 < unclear[CALL]
     without_refusals = gradient(question, [turn(CALL, "call"), question])
     assert without_refusals[SORRY] == without_refusals[WHICH]
+
+
+def test_calls_that_are_all_well_ahead_give_up_half_of_the_weakest_lead():
+    others, calls = [-9.0] * 10, [12.0] * 20
+    assert spare_shift(others, [*calls, 7.0]) == -3.5
+    assert spare_shift(others, calls) == -5
+    assert spare_shift(others, [*calls, 1.0]) == 0
+    assert spare_shift(others[1:], calls) == spare_shift(others, calls[1:]) == 0
+
+
+@pytest.mark.parametrize(
+    ("given", "fixed", "optimizer", "rate"),
+    [
+        ({}, True, "muon", 8e-4),
+        ({"learning_rate": 1e-4}, True, "muon", 1e-4),
+        ({}, False, "adamw", 2e-4),
+        ({"full": True}, True, "adamw", 4e-5),
+        ({"method": "dpo"}, True, "adamw", 2e-5),
+    ],
+)
+def test_muon_trains_the_adapter_of_a_fixed_catalogue(given, fixed, optimizer, rate):
+    chosen = choose_settings(**given)
+    settings = fitted_to(chosen, 1024, fixed=fixed, new_syntax=False, call_rate_given=False)
+    assert (settings.optimizer, settings.learning_rate) == (optimizer, rate)

@@ -98,7 +98,7 @@ def test_every_precision_follows_the_same_curve(monkeypatch, tmp_path, base, row
     curves = {}
     for precision in (torch.float32, torch.bfloat16, torch.float16):
         monkeypatch.setattr(trained_model, "compute_precision", lambda *_, p=precision, **__: p)
-        settings = {"model": base, "epochs": 6, "learning_rate": 1e-2, "workers": 1}
+        settings = {"model": base, "epochs": 6, "learning_rate": 3e-2, "workers": 1}
         result = callwright.train(rows, tmp_path / str(precision), **settings)
         curves[precision] = [point.loss for point in result.curve]
     exact = curves.pop(torch.float32)

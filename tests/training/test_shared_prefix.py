@@ -71,7 +71,9 @@ def loss_and_gradients(family, sharing, method):
     model, step = tiny(family), examples(1 if method == "sft" else 2)
     runner = forward.Forward(model, sharing, [step])
     if method == "sft":
-        settings = fitted_to(choose_settings(), None, fixed=True, new_syntax=False)
+        settings = fitted_to(
+            choose_settings(), None, fixed=True, new_syntax=False, call_rate_given=False
+        )
         objective = Sft(runner, settings, step)
     else:
         objective = Dpo(runner, 0.5, 0.3, step)

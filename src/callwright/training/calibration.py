@@ -25,6 +25,7 @@ _LEAST_CALL_RATE = 0.9
 # A smaller gain in the sum of the two rates is more likely val's noise than the model's fault.
 _LEAST_GAIN = 0.1
 _CLEARANCE = 0.1
+_WELL_AHEAD = 2.0
 _SAMPLES = 16
 _ROUNDS, _TRIES, _TOLERANCE = 2, 6, 0.05
 
@@ -59,6 +60,16 @@ def best_shift(
     return 0.0 - float(ranked[0][2]) if ranked else 0.0
 
 
+def spare_shift(others: Sequence[float], calls: Sequence[float]) -> float:
+    """Where every call is well ahead, the shift that gives up half of the weakest one's lead.
+
+    That costs val no call, and catches the real requests that are harder to decline than val's.
+    """
+    if len(calls) < _FEWEST_CALLS or len(others) < _FEWEST_OTHERS or min(calls) < _WELL_AHEAD:
+        return 0.0
+    return -min(min(calls) / 2, _MOST_SHIFT)
+
+
 def calibrate(
     forward: Forward,
     objective: Objective,
@@ -66,11 +77,14 @@ def calibrate(
     first: Validation,
     rate: float,
     base_rate: float | None = None,
+    *,
+    fixed: bool = False,
 ) -> tuple[float, Validation]:
     """Shift the margin of a call at every decision, as val asks.
 
     Given the base model's ``base_rate`` of calls, the model is made to call just that often, within
-    limits. Returns how far val's mean margin really moved, in logits, and val's scores after that.
+    limits. On a ``fixed`` catalogue it gets the ``spare_shift`` too. Returns how far val's mean
+    margin really moved, in logits, and val's scores after that.
     """
     if base_rate is not None:
         rate = min(rate, max(base_rate, _LEAST_CALL_RATE))
@@ -79,6 +93,8 @@ def calibrate(
     for again in range(_ROUNDS):
         others, calls = found.margins
         shift = best_shift(() if again else others, calls, rate, lowest=base_rate is not None)
+        if fixed and not again and (spare := spare_shift(others, calls)):
+            shift = min(shift, spare)
         if not shift:
             break
         _move(forward, samples, shift)

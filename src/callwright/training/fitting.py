@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import fmean
+from typing import Any
 
 import torch
 from accelerate import PartialState
@@ -21,14 +22,15 @@ from callwright.training.folder import Folder, is_first_process, read_curve
 from callwright.training.forward import Forward
 from callwright.training.job import Job
 from callwright.training.model import Trainee
-from callwright.training.objectives import Dpo, Objective, Sft
+from callwright.training.objectives import Dpo, Objective, Sft, Validation
 from callwright.training.result import Point
-from callwright.training.settings import Sharing
+from callwright.training.settings import Optimizer, Sharing
 
 _WARMUP = 0.05
 _MOST_GRADIENT_NORM = 1.0
 _MOST_POINTS = 500
-REFRESH_STEPS = 8
+_MUON_MOMENTUM = 0.9
+REFRESH_STEPS = 16
 # On a CPU, activations are recomputed only for a pass of more tokens than this.
 _MOST_KEPT_TOKENS = 4096
 
@@ -66,8 +68,7 @@ class Trainer:
         longest = max(self.forward.tokens([example]) for example in job.train.items)
         if self.device != "cpu" or longest > _MOST_KEPT_TOKENS:
             model.activation_checkpointing_enable({"use_reentrant": False})
-        groups = [[w for w in weights if w.ndim > 1], [w for w in weights if w.ndim <= 1]]
-        self._optimizer = torch.optim.AdamW([{"params": g} for g in groups], weight_decay=0)
+        self._optimizer = _optimizer(settings.optimizer, weights)
         # Gradients underflow in float16 unless the loss is scaled up.
         scaled = self.trainee.precision == torch.float16
         self._scaler = torch.amp.GradScaler(self.device, enabled=scaled)
@@ -85,11 +86,7 @@ class Trainer:
             self._train(objective, curve, resumed or 0, folder)
             shift = 0.0
             if val:
-                found = objective.validate(val)
-                if rate := job.settings.call_rate:
-                    matched = base_val if base_val and job.settings.match_base else {}
-                    base_rate = matched.get("calls_when_needed")
-                    shift, found = calibrate(self.forward, objective, val, found, rate, base_rate)
+                shift, found = self._calibrated(objective, base_val or {})
                 curve[-1] = replace(curve[-1], val=found.scores)
         folder.draw(curve)
         self._processes.wait_for_everyone()
@@ -177,6 +174,18 @@ class Trainer:
                     self.trainee.write_checkpoint(checkpoint)
                     torch.save(self._optimizer.state_dict(), checkpoint / "optimizer.pt")
 
+    def _calibrated(
+        self, objective: Objective, base_val: dict[str, float]
+    ) -> tuple[float, Validation]:
+        """How far the call threshold was moved, if at all, and val's scores after that."""
+        settings, val = self._job.settings, self._job.val.items
+        found = objective.validate(val)
+        if not (rate := settings.call_rate):
+            return 0.0, found
+        base_rate = base_val.get("calls_when_needed") if settings.match_base else None
+        fixed = self._job.train.has_fixed_catalogue()
+        return calibrate(self.forward, objective, val, found, rate, base_rate, fixed=fixed)
+
     def _resume(self, checkpoint: Path) -> list[Point]:
         self.trainee.read_checkpoint(checkpoint)
         state = torch.load(checkpoint / "optimizer.pt", map_location="cpu", weights_only=True)
@@ -207,6 +216,16 @@ def seconds_a_token(job: Job) -> tuple[float, Forward]:
         taken = time.perf_counter() - started
     forward = trainer.forward
     return taken / sum(map(forward.tokens, forward.passes(examples))), forward
+
+
+def _optimizer(name: Optimizer, weights: Sequence[Any]) -> Any:
+    """Each step sets the learning rate. Muon's is scaled to mean what AdamW's does."""
+    if name == "muon":  # for matrices alone, which is all that an adapter has
+        return torch.optim.Muon(
+            weights, weight_decay=0, momentum=_MUON_MOMENTUM, adjust_lr_fn="match_rms_adamw"
+        )
+    groups = [[w for w in weights if w.ndim > 1], [w for w in weights if w.ndim <= 1]]
+    return torch.optim.AdamW([{"params": group} for group in groups], weight_decay=0)
 
 
 def _schedule(step: int, total: int) -> float:

@@ -8,6 +8,7 @@ from callwright.errors import CallwrightError, suggest
 
 Method = Literal["sft", "dpo"]
 Sharing = Literal["auto", "exact", "cached", "off"]
+Optimizer = Literal["adamw", "muon"]
 
 DECISION_WEIGHT = 10.0
 CALL_RATE = 0.95
@@ -24,6 +25,7 @@ _LEARNING_RATES = {
 # Those are for a model of this hidden size or more. A narrower one can take a higher rate.
 _WIDE = 2000
 _MOST_FASTER = 5
+_MUON_FASTER = 2
 # A reply can be worded in many ways, and the gradient of that would drown the arguments'.
 _CALL_WEIGHT = 4.0
 # Derived negatives are plainer than real ones, since doubtful ones are dropped. A margin keeps
@@ -55,6 +57,7 @@ class Settings:
     """The logits by which a call should lose in a turn that makes none."""
     match_base: bool = False
     """Whether calibration abstains as much as it can while calling as often as the base model."""
+    optimizer: Optimizer = "adamw"
 
 
 def choose_settings(
@@ -119,20 +122,28 @@ def choose_settings(
     )
 
 
-def fitted_to(settings: Settings, width: int | None, *, fixed: bool, new_syntax: bool) -> Settings:
+def fitted_to(
+    settings: Settings, width: int | None, *, fixed: bool, new_syntax: bool, call_rate_given: bool
+) -> Settings:
     """Fill in what depends on the model's hidden size, and on whether the rows' tools are fixed.
 
     A narrow model needs a high rate to learn one catalogue's conventions, or a call syntax. On
     varied tools in its own syntax, that rate would make it forget what it can do. There the
     negatives are also plainest, so val understates what abstaining more would gain.
+
+    A catalogue's rare arguments each move the weights a little, and in a direction of their own.
+    Muon gives every direction of an update the same size, and so learns them in fewer steps.
     """
     rate = _LEARNING_RATES[settings.method, settings.lora_rank is None]
     if fixed or new_syntax:
         rate *= min(max(round(_WIDE / (width or _WIDE)), 1), _MOST_FASTER)
+    muon = fixed and settings.method == "sft" and settings.lora_rank is not None
+    rate *= _MUON_FASTER if muon else 1
     return replace(
         settings,
+        optimizer="muon" if muon else "adamw",
         learning_rate=settings.learning_rate or round(rate, 9),
         call_weight=min(_CALL_WEIGHT, settings.decision_weight or 1.0),
         abstain_margin=_ABSTAIN_MARGIN if settings.decision_weight else 0.0,
-        match_base=settings.call_rate == CALL_RATE and not (fixed or new_syntax),
+        match_base=settings.method == "sft" and not (call_rate_given or fixed or new_syntax),
     )

@@ -161,12 +161,17 @@ def train(
         held_out = load_examples(val_sources, setup, method, engine, work / "val", held_out=True)
     if begun:  # a run goes on as it began, whatever the defaults have become
         given = {"learning_rate": learning_rate, "call_rate": call_rate}
-        defaults = (*given, "call_weight", "abstain_margin", "match_base")
+        defaults = (*given, "call_weight", "abstain_margin", "match_base", "optimizer")
         kept = {key: begun[key] for key in defaults if key in begun and given.get(key) is None}
         settings = replace(settings, **kept)
     else:
-        fixed, new_syntax = examples.has_fixed_catalogue(), chat_template is not None
-        settings = fitted_to(settings, setup.checkpoint.width, fixed=fixed, new_syntax=new_syntax)
+        settings = fitted_to(
+            settings,
+            setup.checkpoint.width,
+            fixed=examples.has_fixed_catalogue(),
+            new_syntax=chat_template is not None,
+            call_rate_given=call_rate is not None,
+        )
     chosen = {"model": base, **asdict(settings), "template_args": dict(template_args or {})}
     chosen |= {"loss": loss, "merge": merge, "max_length": setup.max_length, **dated}
     folder.check(chosen)

@@ -16,7 +16,7 @@ from callwright.training.job import make_job
 from callwright.training.settings import choose_settings
 
 # A small set is repeated until about this many distinct tokens have been trained on.
-_TOKENS_WANTED = 65_000
+_TOKENS_WANTED = 110_000
 _MOST_EPOCHS = 2
 _LEAST_REPLY_ROOM = 256
 # What a token costs in other passes, as a share of its cost in training.
