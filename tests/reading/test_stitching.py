@@ -155,10 +155,13 @@ def test_a_dataset_beside_a_log_is_left_as_it_is(tmp_path):
     assert formats == {"openai": 9, "chat-log": 1}
 
 
-def test_a_test_split_is_never_merged_into_the_training_split(tmp_path):
+@pytest.mark.parametrize(
+    ("train", "test"), [("train", "test"), ("sft_train", "sft_test"), ("rows", "held-out")]
+)
+def test_a_test_split_is_never_merged_into_the_training_split(tmp_path, train, test):
     short, long = requests([USER, REPLY, RESULT, FINAL], plain=True)
-    write_jsonl(tmp_path / "train.jsonl", [long])
-    write_jsonl(tmp_path / "test.jsonl", [short])
+    write_jsonl(tmp_path / f"{train}.jsonl", [long])
+    write_jsonl(tmp_path / f"{test}.jsonl", [short])
     assert len(list(callwright.read(tmp_path))) == 2
 
 

@@ -12,11 +12,12 @@ from callwright.auditing.rule import Finding
 from callwright.auditing.rules import RULES, chosen, named
 from callwright.auditing.rules.reading import unreadable_row
 from callwright.auditing.shards import Plan, Report, audit_catalog, audit_shard, rewrite_part
-from callwright.auditing.whole_set import Keys, Names, WholeSet, split_of
+from callwright.auditing.whole_set import Keys, Names, WholeSet
 from callwright.dataset.parts import Part, no_keys, stage, workplace
 from callwright.dataset.rejects import rejects_path
 from callwright.dataset.shards import shards
 from callwright.dataset.sources import find_inputs, input_paths
+from callwright.dataset.split_names import hinted_split
 from callwright.engine import Engine
 from callwright.errors import CallwrightError
 from callwright.files.output import append_files, atomic_file, keep_if_any
@@ -108,7 +109,7 @@ def audit(
                 f"{catalogs[0].label}: --fix and --drop write rows, and this file lists tools. "
                 "Audit it without."
             )
-        leaks = len({split_of(source.label) for source in sources} - {None}) > 1
+        leaks = len({hinted_split(source.label) for source in sources} - {None}) > 1
         held: list[Finding] = []
         tally, rejects_file = _Tally(on_finding or held.append), None
         plan = Plan(codes, folder, found[0][0].tools, leaks, fix, dropping)

@@ -3,12 +3,11 @@
 Of each row, a few hashes are kept in memory, and its request on disk.
 """
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from io import FileIO
 from itertools import groupby
-from pathlib import Path, PurePath
+from pathlib import Path
 
 import msgspec
 import numpy as np
@@ -174,13 +173,6 @@ def _places(record: Record) -> tuple[int, int, int]:
     return offered, called, slots
 
 
-SPLITS = ("train", "validation", "test")
-
-_SPLIT_WORDS = {
-    **dict.fromkeys(("train", "training"), "train"),
-    **dict.fromkeys(("val", "valid", "validation", "dev"), "validation"),
-    **dict.fromkeys(("test", "testing", "eval", "holdout"), "test"),
-}
 _ROWS_PER_TASK = 1024
 
 Indexes = NDArray[np.int64]
@@ -282,15 +274,6 @@ class WholeSet:
         columns = self._shard_of[rows], self.rows["start"][rows], self.rows["end"][rows]
         spans = zip(*(column.tolist() for column in columns), strict=True)
         return [(self._spills[shard], start, end) for shard, start, end in spans]
-
-
-def split_of(file: str) -> str | None:
-    """The split that a file's name, or else its folder's whole name, says that it is."""
-    path = PurePath(file)
-    named = {_SPLIT_WORDS.get(word) for word in re.findall(r"[a-z]+", path.name.lower())} - {None}
-    if named:
-        return named.pop() if len(named) == 1 else None
-    return _SPLIT_WORDS.get(path.parent.name.lower())
 
 
 def _batches(runs: Iterator[Indexes]) -> Iterator[Indexes]:

@@ -46,7 +46,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from callwright.dataset.selection import NOT_SELECTED
-    from callwright.dataset.splits import TRAIN
+    from callwright.dataset.split_names import TRAIN
     from callwright.export.convert import convert
     from callwright.export.losses import LOSSES
 

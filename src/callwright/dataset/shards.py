@@ -1,6 +1,5 @@
 """Cuts the sources into the units that workers read. Logs are stitched on the way."""
 
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
@@ -8,16 +7,14 @@ from dataclasses import dataclass, replace
 from callwright.catalog import load_tools
 from callwright.dataset.log_detection import find_logs
 from callwright.dataset.sources import Source
+from callwright.dataset.split_names import TRAIN, splits_of
 from callwright.dataset.stitching import LogFile, stitched
 from callwright.engine import Engine
 from callwright.files.chunks import Chunk
-from callwright.files.paths import stem
 from callwright.files.rows import CHUNK_BYTES
 from callwright.formats.logs.products import CHAT
 from callwright.formats.logs.traces import CHATS, LogFormat
 from callwright.formats.registry import by_name
-
-_HELD_OUT = re.compile(r"val|dev|test|eval")
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,12 +68,13 @@ def _logs(sources: Sequence[Source]) -> dict[int, LogFile]:
     formats = [source.format or source.first_format for source in sources]
     chats = {known.name for known in CHATS}
     # Merging a test split's rows into the training split's would hide a leak.
-    has_splits = any(stem(source.path) == "train" for source in sources if not source.bundle)
+    splits = splits_of([source.label for source in sources])
+    has_train = TRAIN in splits.values()
     plain = [
         place
         for place, source in enumerate(sources)
         if source.first_format in chats and source.may_be_log and not source.format
-        if not (has_splits and _HELD_OUT.match(source.path.name))
+        if splits[source.label] == TRAIN or not has_train
     ]
     verdicts = find_logs([sources[place].chunks for place in plain])
     for place, is_log in zip(plain, verdicts, strict=True):

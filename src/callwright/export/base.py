@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from callwright.dataset.splits import TRAIN
+from callwright.dataset.split_names import TRAIN
 from callwright.errors import CallwrightError
 from callwright.files import remote
 from callwright.files.output import STDOUT, append_files, atomic_file, atomic_folder, sibling

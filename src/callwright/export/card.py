@@ -13,7 +13,7 @@ import yaml
 from callwright import privacy
 from callwright.counts import counted, in_a_line
 from callwright.dataset.selection import failed_run
-from callwright.dataset.splits import TRAIN
+from callwright.dataset.split_names import TRAIN
 from callwright.export.base import Batch
 from callwright.export.markdown import NON_COMMERCIAL, fenced, table, text
 from callwright.export.provenance import RECIPE, SUMS, Build

@@ -19,7 +19,8 @@ from callwright.dataset.parts import Part, Screen, count_rejects, stage, write_p
 from callwright.dataset.rejects import Entry, rejects_path
 from callwright.dataset.selection import FAILED_RUN, by_reward, without_failed
 from callwright.dataset.sources import find_sources, input_paths
-from callwright.dataset.splits import TRAIN, InputSplits, hints_at_held_out, stated_splits
+from callwright.dataset.split_names import TRAIN, hinted_splits
+from callwright.dataset.splits import InputSplits, stated_splits
 from callwright.engine import Engine
 from callwright.errors import CallwrightError, InputWarning, RowError
 from callwright.export import constraints
@@ -241,7 +242,7 @@ def _kept_apart(writer: Writer, splits: InputSplits) -> InputSplits | None:
             )
         return None
     files = splits.files
-    unsure = [file for file, split in files.items() if split == TRAIN and hints_at_held_out(file)]
+    unsure = [file for file in files if files[file] == TRAIN and hinted_splits(file) - {TRAIN}]
     if unsure and (len(files) > 1 or _keeps_whole_sets(writer)):
         _warn(
             f"{', '.join(unsure[:5])}: taken for training rows. If they are held out, name the "

@@ -10,7 +10,7 @@ from callwright.counts import commonest_first
 from callwright.dataset.reading import read_sources
 from callwright.dataset.rejects import Entry, Reject
 from callwright.dataset.sources import input_paths
-from callwright.dataset.splits import TRAIN, splits_of
+from callwright.dataset.split_names import TRAIN, splits_of
 from callwright.errors import CallwrightError, RowError
 from callwright.evaluation.benchmarks.records import RecordSet, replies_of
 from callwright.files.output import Manifest, atomic_folder, checksums, pretty_json

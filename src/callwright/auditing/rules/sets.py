@@ -5,8 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from callwright.auditing.rule import rule
-from callwright.auditing.whole_set import SLOTS, SPLITS, WholeSet, split_of
+from callwright.auditing.whole_set import SLOTS, WholeSet
 from callwright.curate.shortcuts import CALL, ShortcutReport, measure
+from callwright.dataset.split_names import ROLES, hinted_split
 from callwright.schema.validate import shown
 
 SetHits = Iterator[tuple[int, str, str]]
@@ -80,17 +81,17 @@ def split_leak(whole: WholeSet) -> SetHits:
     answer and nearly the same request. A file's split is read from its name or its folder's, such
     as ``train``, ``val``, ``dev`` or ``test``; audit the files in one run.
     """
-    splits = [split_of(file) for file in whole.files]
+    splits = [hinted_split(file) for file in whole.files]
     if len(set(splits) - {None}) < 2:
         return
-    ranks = np.array([SPLITS.index(s) if s else len(SPLITS) for s in splits])[whole.file_of]
+    ranks = np.array([ROLES.index(s) if s else len(ROLES) for s in splits])[whole.file_of]
     told = set()
     for how, members in _alike(whole):
         source = min(members, key=ranks.__getitem__)
         for row in members:
-            if ranks[source] < ranks[row] < len(SPLITS) and row not in told:
+            if ranks[source] < ranks[row] < len(ROLES) and row not in told:
                 told.add(row)
-                yield row, "", f"{how} as {whole.place(source, row)}, in {SPLITS[ranks[source]]}"
+                yield row, "", f"{how} as {whole.place(source, row)}, in {ROLES[ranks[source]]}"
 
 
 def _alike(whole: WholeSet) -> Iterator[tuple[str, list[int]]]:

@@ -9,7 +9,7 @@ from pathlib import Path
 import fsspec
 import msgspec
 
-from callwright.dataset.splits import SPLITS
+from callwright.dataset.split_names import SPLITS
 from callwright.errors import CallwrightError, require
 from callwright.export.base import Batch, Save, Writer, result_folder
 from callwright.export.provenance import RECIPE, SUMS, build_of

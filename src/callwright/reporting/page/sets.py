@@ -12,7 +12,6 @@ from callwright.auditing.audit import audit
 from callwright.auditing.rule import Finding, Severity
 from callwright.auditing.rules import RULES
 from callwright.auditing.rules.sets import shortcut
-from callwright.auditing.whole_set import split_of
 from callwright.counts import counted, in_a_line
 from callwright.curate import shortcuts
 from callwright.curate.decontaminate import STAGE, drop_contaminated
@@ -20,6 +19,7 @@ from callwright.curate.filtering import heavy_losses, kind_counts
 from callwright.curate.stratify import SPLITS
 from callwright.dataset.parts import Part, count_rejects, no_keys, stage
 from callwright.dataset.sources import Source
+from callwright.dataset.split_names import hinted_split
 from callwright.engine import Engine
 from callwright.errors import CallwrightError
 from callwright.files.paths import stem
@@ -133,7 +133,7 @@ def _coverage(contents: _Contents) -> Section:
 
 
 def _split(file: str) -> str:
-    return name if (name := stem(Path(file))) in (*SPLITS, "pairs") else split_of(file) or ""
+    return name if (name := stem(Path(file))) in (*SPLITS, "pairs") else hinted_split(file) or ""
 
 
 def _rank(split: str) -> int:
