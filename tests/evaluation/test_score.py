@@ -76,6 +76,36 @@ def test_unknown_ids_and_unreadable_predictions_are_reported(cli, bench, tmp_pat
     assert "1 of 3 are correct" in ran.err
 
 
+@pytest.mark.parametrize("key", ["params", "kwargs", "tool_input", "tool_args", "action_input"])
+def test_arguments_are_found_under_the_same_keys_in_rows_calls_and_text(cli, tmp_path, key):
+    made = {"name": "tides", key: {"port": "Hull"}}
+    messages = [{"role": "user", "content": "Tides?"}, {"role": "assistant", "tool_calls": [made]}]
+    bench = write_jsonl(tmp_path / "b.jsonl", [{"id": "a", "messages": messages, "tools": TOOLS}])
+    predictions = [
+        {"id": "a", "calls": HULL},
+        {"id": "a", "calls": [made]},
+        {"id": "a", "calls": [made | {"arguments": None}]},
+        {"id": "a", "calls": [{"function": {"name": "tides"}, key: made[key]}]},
+        {"id": "a", "text": f"<tool_call>{json.dumps(made)}</tool_call>"},
+    ]
+    given, out = write_jsonl(tmp_path / "p.jsonl", predictions), tmp_path / "v.jsonl"
+    cli("score", bench, given, "-o", out)
+    assert [verdict["correct"] for verdict in read_jsonl(out)] == [True] * 5
+
+
+def test_arguments_under_an_unknown_key_are_not_graded_as_none(cli, bench, tmp_path):
+    predictions = [
+        {"id": "a", "calls": [{"name": "tides", "payload": {"port": "Hull"}}]},
+        {"id": "b", "calls": [{"name": "tides", "id": "c1"}]},
+        {"id": "c", "calls": [HULL[0] | {"metadata": {"ms": 4}}]},
+    ]
+    given, out = write_jsonl(tmp_path / "p.jsonl", predictions), tmp_path / "v.jsonl"
+    assert cli("score", bench, given, "-o", out).status == 1
+    stray, bare, right = read_jsonl(out)
+    assert stray["status"] == "bad_prediction" and '"payload"' in stray["reason"]
+    assert "status" not in bare and not bare["correct"] and right["correct"]
+
+
 def test_what_cannot_be_scored_says_why(cli, bench, tmp_path):
     given = write_jsonl(tmp_path / "p.jsonl", [{"id": "a", "calls": HULL}])
     for words, said in [

@@ -15,10 +15,10 @@ from callwright.formats.base import Context
 from callwright.formats.loss_marks import REPLY_ROLES, with_loss_marks, with_verdict
 from callwright.formats.prompt_tools import values_in_a_row
 from callwright.formats.text_calls import calls_in, looks_like_call
-from callwright.formats.turns import ARGUMENT_KEYS, NAME_KEYS, read_calls
+from callwright.formats.turns import NAME_KEYS, read_calls
 from callwright.formats.values import as_text, first_of, literal, maybe_json, objects_in
 from callwright.record import Call, Json, Message, Record, Tool, as_object, replace
-from callwright.syntax import CALL_MARKUP
+from callwright.syntax import ARGUMENT_KEYS, CALL_MARKUP
 
 _DEEPEST = 8
 

@@ -17,6 +17,7 @@ from callwright.formats.values import (
     wrong_type,
 )
 from callwright.record import Call, Json, Message, Role, replace
+from callwright.syntax import ARGUMENT_KEYS
 
 NAME_KEYS = (
     "name",
@@ -27,16 +28,6 @@ NAME_KEYS = (
     "tool",
     "api",
     "function",
-)
-ARGUMENT_KEYS = (
-    "arguments",
-    "parameters",
-    "args",
-    "input",
-    "kwargs",
-    "params",
-    "tool_input",
-    "tool_args",
 )
 
 _SPEAKERS: dict[Role, str] = {

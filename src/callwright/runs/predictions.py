@@ -14,13 +14,13 @@ from callwright.files.paths import list_files
 from callwright.files.rows import is_too_deep
 from callwright.record import Call, Json, Message, Tool
 from callwright.runs.verdicts import Status
+from callwright.syntax import ARGUMENT_KEYS, arguments_or_text, parse_calls
 
 if TYPE_CHECKING:
     from callwright.models.wire import Reply
 
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
-_ARGUMENTS = ("arguments", "parameters", "args", "input")
 _FAILED = ("error", "failed", "failure", "timeout", "abort")
 _CUT_OFF = "the reply was cut off at the token limit"
 
@@ -132,10 +132,21 @@ def call_parts(spec: Any) -> tuple[str, Any]:
         wrapped = spec.get("function")
         call = wrapped if isinstance(wrapped, dict) and "name" in wrapped else spec
         if isinstance(call.get("name"), str):
-            return call["name"], next((call[key] for key in _ARGUMENTS if key in call), {})
+            return call["name"], _arguments_in(call, spec)
         if len(call) == 1:
             return next(iter(call.items()))
     raise RowError("bad_layout", 'a call is an object with "name" and "arguments"')
+
+
+def _arguments_in(call: Json, wrapper: Json) -> Any:
+    """Arguments under an unknown key are an error, since a call with none would be graded."""
+    given = [holder[key] for holder in (call, wrapper) for key in ARGUMENT_KEYS if key in holder]
+    if given:
+        return next((value for value in given if value is not None), None)
+    for key, value in call.items():
+        if value and isinstance(value, dict):
+            raise RowError("bad_layout", f'the call has "{key}", but no "arguments"')
+    return {}
 
 
 def calls_in(step: Any) -> list[Any]:
@@ -147,8 +158,6 @@ def calls_in(step: Any) -> list[Any]:
 
 def message_of(step: Any, tools: Sequence[Tool]) -> tuple[Message, list[str]]:
     """A step as an assistant turn, with the errors of any broken markup in it."""
-    from callwright.syntax import parse_calls
-
     if isinstance(step, str):
         parsed = parse_calls(step, tools)
         calls = tuple(parsed.calls)
@@ -157,8 +166,6 @@ def message_of(step: Any, tools: Sequence[Tool]) -> tuple[Message, list[str]]:
 
 
 def _call(spec: Any) -> Call:
-    from callwright.syntax.shapes import arguments_or_text
-
     name, given = call_parts(spec)
     label = spec.get("label")
     label = label.strip("$") if isinstance(label, str) else None

@@ -13,7 +13,11 @@ from callwright.record import Call, Json
 from callwright.syntax.literals import BrokenError, expected, read_value, skip_space, whole_value
 
 NAME_KEYS = ("name", "function", "tool", "tool_name", "function_name", "recipient_name", "action")
-ARGUMENT_KEYS = ("arguments", "parameters", "args", "params", "tool_input", "action_input", "input")
+ARGUMENT_KEYS = (
+    *("arguments", "parameters", "args", "kwargs", "params"),
+    *("tool_input", "tool_args", "action_input", "input"),
+)
+"""Where a call may hold its arguments, in a reply, a row or a prediction. The first one wins."""
 
 _WRAPPERS = ("function", "function_call", "functionCall", "tool_call")
 _LISTS = ("tool_calls", "calls", "function_calls", "tool_uses")
