@@ -15,10 +15,9 @@ from callwright.curate.components import Indexes, Keys, components, sharing
 from callwright.embed import load_embedder
 from callwright.record import Tool, digest, opened
 from callwright.record.memo import Memo, share
-from callwright.text import words
+from callwright.text import name_words, words
 
 _PLACEHOLDER = re.compile(r"func\d+")
-_CAMEL_HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 _NUMBER = re.compile(r"(?<![v\d])\d+")  # but not a version
 # Verbs that only say that a tool returns its subject: "sum" and "calculate_sum" are one tool.
 _RETURNS = frozenset(
@@ -84,7 +83,7 @@ def _subject(name: str) -> list[str]:
 
     Only the last keeps its plural: ``orders_total`` is ``order_total``, but ``orders`` is a list.
     """
-    said = words(name if name.islower() else _CAMEL_HUMP.sub(" ", name))
+    said = list(name_words(name))
     kept = list(dropwhile(_RETURNS.__contains__, said)) or said
     while len(kept) > 1 and kept[-1] in _SUFFIXES:
         kept.pop()

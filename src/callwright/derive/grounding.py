@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import Any
 
-from callwright.derive.english.words import FUNCTION_WORDS, NUMBER_WORDS, name_words
+from callwright.derive.english.words import FUNCTION_WORDS, NUMBER_WORDS
 from callwright.errors import RowError
 from callwright.record import Call, Json, Message, Tool
-from callwright.text import spaced, squeezed, words
+from callwright.text import name_words, spaced, squeezed, words
 
 Span = tuple[int, int]
 

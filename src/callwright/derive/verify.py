@@ -6,14 +6,7 @@ from typing import Any
 
 from callwright.auditing.checker import errors_in
 from callwright.derive.decision_point import DecisionPoint
-from callwright.derive.english.words import (
-    CHANGING_VERBS,
-    FUNCTION_WORDS,
-    name_words,
-    stem,
-    terms,
-    wordset,
-)
+from callwright.derive.english.words import CHANGING_VERBS, FUNCTION_WORDS, stem, terms, wordset
 from callwright.derive.grounding import (
     arguments_of,
     is_found,
@@ -28,7 +21,7 @@ from callwright.derive.pool import Pool
 from callwright.derive.similarity import Need, Profile, cosine, profile_of
 from callwright.errors import RowError
 from callwright.record import Json, Record, Tool, opened
-from callwright.text import spaced, words
+from callwright.text import name_words, spaced, words
 
 LABEL_IN_DOUBT = "failed_label_check"
 

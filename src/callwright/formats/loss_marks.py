@@ -13,6 +13,7 @@ from callwright.errors import RowError
 from callwright.formats.turns import as_context
 from callwright.formats.values import as_text, first_of, maybe_json, objects_in, wrong_type
 from callwright.record import Json, Outcome, Record, as_object, replace
+from callwright.text import name_words
 
 REPLY_ROLES = ("assistant", "gpt", "model", "ai", "function_call", "tool_call")
 
@@ -30,6 +31,7 @@ _OF_A_RUN = {"task", "final", "total", "episode", "overall", "user"}
 _TRAINING = {"loss", "train", "training", "trainable", "learn", "supervise", "supervised", "weight"}
 _NEGATIONS = {"no", "not", "skip", "ignore", "exclude", "masked", "without"}
 _SPLIT_FLAGS = ("is train", "is training", "in train", "in training")
+_PUNCTUATION = re.compile(r"[^\w\s-]")
 _PLURAL = re.compile(r"(?<=...[^su])s$")
 _PARTS = frozenset({"detail", "span", "range"})
 _ONE_WORD: dict[str, _Meaning] = {
@@ -58,7 +60,9 @@ _ERROR_KEYS = ("error", "exception", "error_message")
 def _meaning(key: str) -> _Meaning | None:
     if key == "kto_tag":
         return "label"
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|[-_]", " ", key).lower()
+    if _PUNCTUATION.search(key):  # a metric such as "train/loss", or a unit as in "weight (%)"
+        return None
+    spaced = " ".join(name_words(key))
     words = {_PLURAL.sub("", word) for word in spaced.split()} - _FILLERS
     if not words & _TRAINING:
         return _ONE_WORD.get(" ".join(sorted(words - _OF_A_RUN)))

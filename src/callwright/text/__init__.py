@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from functools import cache
+from functools import cache, lru_cache
 from itertools import chain
 
 _ASCII = bytes(ord(chr(b).lower()) if b < 128 and chr(b).isalnum() else 32 for b in range(256))
@@ -15,6 +15,7 @@ _UNSPACED = (
 )
 # Soft hyphens, joiners, direction marks and variation selectors only change how text is drawn.
 _INVISIBLE = re.compile("[\u00ad\u200c-\u200f\u202a-\u202e\u2060\ufe00-\ufe0f\ufeff]")
+_HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 
 
 def words(text: str) -> list[str]:
@@ -26,6 +27,15 @@ def words(text: str) -> list[str]:
     if text.isascii():
         return text.encode().translate(_ASCII).decode().split()
     return _word().findall(unicodedata.normalize("NFKC", _INVISIBLE.sub("", text)).casefold())
+
+
+@lru_cache(maxsize=32_768)
+def name_words(name: str) -> tuple[str, ...]:
+    """``getUserID`` and ``get_user_id`` both give get, user, id.
+
+    Benches store hashes of these words, so a name must always give the same ones.
+    """
+    return tuple(words(_HUMP.sub(" ", name)))
 
 
 def spaced(text: str) -> str:

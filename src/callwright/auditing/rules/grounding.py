@@ -15,7 +15,7 @@ from callwright.schema.output_references import Steps
 from callwright.schema.validate import path_of, shown
 from callwright.syntax import UNKNOWN_SYNTAX, parse_calls
 from callwright.syntax.marked import FAMILIES
-from callwright.text import squeezed
+from callwright.text import name_words, squeezed
 
 _MAY_HOLD_CALL = re.compile(r"[<\[{(]|Action:")
 _MARKUP = re.compile("|".join(map(re.escape, [*FAMILIES, "to=functions."])))
@@ -26,7 +26,6 @@ _ID_NAME = re.compile(
 _SECRET_NAME = re.compile(
     r"(?:^|_)(?:pass(?:word|code)|pin|(?:api|access|auth)_?(?:key|token)|secret)$"
 )
-_WORD_START = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|[ .-]")
 _DATE = re.compile(
     r"(20\d\d)[-/][01]\d[-/][0-3]\d(?![^T ])|[0-3]\d[-/][0-3]\d[-/](20\d\d)(?![^T ])"
 )
@@ -163,8 +162,10 @@ def _unseen(holder: Any, steps: Steps, name: str, context: str) -> Iterator[tupl
 
 @lru_cache(maxsize=65_536)
 def _role_of(name: str) -> str | None:
-    plain = _WORD_START.sub("_", name).lower()
-    return "credential" if _SECRET_NAME.search(plain) else "id" if _ID_NAME.search(plain) else None
+    if _SECRET_NAME.search("_".join(name_words(name))):
+        return "credential"
+    singular = name.removesuffix("s")  # or "orderIDs" would be split before "Ds"
+    return "id" if _ID_NAME.search("_".join(name_words(singular))) else None
 
 
 def _invented(name: str, value: str, context: str) -> str | None:

@@ -8,14 +8,13 @@ from callwright.derive.english.words import (
     FUNCTION_WORDS,
     VERBS,
     base_verb,
-    name_words,
     spoken,
     stem,
     terms,
     wordset,
 )
 from callwright.record import Tool
-from callwright.text import words
+from callwright.text import name_words, words
 
 _PREAMBLE = re.compile(
     r"^(?:this|the|an?) (?:\w+ )?(?:api|endpoint|function|tool)(?: endpoint)? "

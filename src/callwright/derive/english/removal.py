@@ -11,11 +11,10 @@ from callwright.derive.english.words import (
     FUNCTION_WORDS,
     PREPOSITIONS,
     VERBS,
-    name_words,
     stem,
     wordset,
 )
-from callwright.text import words
+from callwright.text import name_words, words
 
 _ID_WORDS = wordset("id identifier code number name title symbol")
 # A "zip code" is not the code of a zip.

@@ -10,11 +10,11 @@ from collections.abc import Sequence
 from functools import cache, lru_cache
 
 from callwright.derive.bank import Family, families
-from callwright.derive.english.words import READING_VERBS, VERBS, name_words, stem, terms, wordset
+from callwright.derive.english.words import READING_VERBS, VERBS, stem, terms, wordset
 from callwright.derive.grounding import is_given
 from callwright.derive.similarity import NEAR_TOOL, cosine, profile_of, vector_of
 from callwright.record import Json, Tool
-from callwright.text import words
+from callwright.text import name_words, words
 
 # Values of these parameters suit any subject. A cuisine or a cabin class does not.
 _PORTABLE = wordset("""

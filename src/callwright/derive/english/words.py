@@ -1,10 +1,9 @@
 """Closed word classes, common verbs, and how identifiers read as words."""
 
-import re
 from functools import lru_cache
 from itertools import pairwise
 
-from callwright.text import words
+from callwright.text import name_words, words
 
 
 def wordset(text: str) -> frozenset[str]:
@@ -73,13 +72,6 @@ _FILLER = wordset("""
     name user users certain
 """)
 _ACRONYMS = wordset("id url ip api isbn iban vin sku zip pin uuid iata iso html json pdf")
-_HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
-
-
-@lru_cache(maxsize=32_768)
-def name_words(name: str) -> tuple[str, ...]:
-    """``getUserID`` and ``get_user_id`` both give get, user, id."""
-    return tuple(words(_HUMP.sub(" ", name)))
 
 
 def spoken(name: str) -> str:
