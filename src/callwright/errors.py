@@ -95,6 +95,11 @@ def first_line(error: object) -> str:
     return str(error).strip().partition("\n")[0].rstrip(".")
 
 
+def clipped(text: str, most: int) -> str:
+    """The text in at most that many characters, of which the last is an ellipsis if it was cut."""
+    return text if len(text) <= most else f"{text[: most - 1]}…"
+
+
 def suggest(word: str, known: Iterable[str]) -> str:
     """A sentence that points from a mistyped word to the right one, or lists the choices."""
     choices = sorted(known)

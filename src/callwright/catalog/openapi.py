@@ -17,6 +17,7 @@ from callwright.files.yaml import yaml_documents
 from callwright.record import Json, Tool, as_object
 from callwright.schema import read_tool
 from callwright.schema.normalize import is_schema
+from callwright.schema.refs import pointer_to
 
 MOST_DOCUMENT_BYTES = 64 << 20
 
@@ -72,7 +73,7 @@ def bundle(document: Json, path: Path, label: str) -> list[Path]:
                 except (RowError, OSError) as error:
                     raise CallwrightError(f"{label}: in {name}, {error}. Mend that file.") from None
                 room -= size
-                pointers[target] = f"/{_PARTS}/{quote(name.replace('~', '~0').replace('/', '~1'))}"
+                pointers[target] = quote(pointer_to(_PARTS, name))
                 waiting.append((target, parts[name]))
             node["$ref"] = f"#{pointers[target]}{fragment}"
     document[_PARTS] = parts

@@ -2,13 +2,13 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import Any
 
 from callwright.derive.english.words import FUNCTION_WORDS, NUMBER_WORDS
 from callwright.errors import RowError
-from callwright.record import Call, Json, Message, Tool
+from callwright.record import Call, Json, Message, Tool, leaves
 from callwright.text import name_words, spaced, squeezed, words
 
 Span = tuple[int, int]
@@ -114,14 +114,6 @@ def only_span(value: Any, text: str) -> Span | None:
         quote = re.match(rf"[.?!]?{close}", text[end:])
         return (start - 1, end + quote.end()) if quote else None
     return start, end
-
-
-def leaves(value: Any) -> Iterator[Any]:
-    if isinstance(value, (dict, list)):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from leaves(item)
-    else:
-        yield value
 
 
 def ungrounded(call: Call, tool: Tool, context: str) -> list[str]:

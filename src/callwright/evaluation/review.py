@@ -24,7 +24,17 @@ from callwright.evaluation.benchmarks import open_bench
 from callwright.evaluation.benchmarks.records import REVIEW_STEP, RecordSet, replies_of, step_of
 from callwright.files.output import atomic_file, atomic_folder, pretty_json
 from callwright.files.paths import PathLike
-from callwright.record import Bench, Json, Message, Record, canonical, encode, replace, to_dict
+from callwright.record import (
+    Bench,
+    Json,
+    Message,
+    Record,
+    canonical,
+    encode,
+    leaves,
+    replace,
+    to_dict,
+)
 from callwright.runs.benchmarks import bench_sources, is_held_out
 from callwright.runs.folder import Options, RunFolder
 from callwright.runs.predictions import message_of
@@ -169,16 +179,8 @@ def _schema_fault(record: Record, at: int, turn: Message) -> str | None:
 
 
 def _values(turn: Message, kinds: tuple[type, ...]) -> set[str]:
-    found = _leaves([call.arguments for call in turn.tool_calls])
+    found = leaves([call.arguments for call in turn.tool_calls])
     return {str(value).casefold() for value in found if type(value) in kinds}
-
-
-def _leaves(value: Any) -> Iterator[Any]:
-    if isinstance(value, dict | list | tuple):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _leaves(item)
-    else:
-        yield value
 
 
 class _Decision(Struct, frozen=True, forbid_unknown_fields=True):
@@ -327,7 +329,7 @@ def _with_originals(reply: Any, record: Record) -> Any:
     """The page shows made-up values for a row's secrets, and the bench must keep the real ones."""
     text, shown = msgspec.json.encode(reply).decode(), privacy.redact(record)
     real, made_up = (encode(each).decode() for each in (record, shown))
-    for before, after in zip(_leaves(to_dict(record)), _leaves(to_dict(shown)), strict=True):
+    for before, after in zip(leaves(to_dict(record)), leaves(to_dict(shown)), strict=True):
         if before != after:
             text = text.replace(canonical(after).decode(), canonical(before).decode())
     for match in privacy.find(real) if real != made_up else ():

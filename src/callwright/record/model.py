@@ -303,3 +303,12 @@ def nested(value: Any, *keys: str) -> Any:
     for key in keys:
         value = as_object(value).get(key)
     return value
+
+
+def leaves(value: Any) -> Iterator[Any]:
+    """Each value that is neither a list nor an object, in order. Keys are not among them."""
+    if isinstance(value, (dict, list, tuple)):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from leaves(item)
+    else:
+        yield value

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from callwright.errors import RowError
+from callwright.errors import RowError, clipped
 from callwright.record import Call, Message, Tool, canonical
 from callwright.syntax import parse_calls
 
@@ -88,7 +88,7 @@ def check_tools(
         if "tool_details" not in changes:
             details = (tool.description, *_details(tool.parameters))
             if lost := next((text for text in details if not _holds(prompt, text)), None):
-                changes["tool_details"] = f"{tool.name}: {_short(lost)}"
+                changes["tool_details"] = f"{tool.name}: {clipped(lost, _SHOWN)}"
 
 
 def _details(schema: Any) -> Iterator[str]:
@@ -129,8 +129,5 @@ def _difference(wanted: Call, found: Call) -> str:
         was, now = (canonical(x[key]).decode() if key in x else "nothing" for x in (one, other))
         if was != now:
             break
-    return f'"{key}" of "{wanted.name}" is {_short(was)}, and is read back as {_short(now)}'
-
-
-def _short(text: str) -> str:
-    return text if len(text) <= _SHOWN else f"{text[:_SHOWN]}..."
+    was, now = clipped(was, _SHOWN), clipped(now, _SHOWN)
+    return f'"{key}" of "{wanted.name}" is {was}, and is read back as {now}'

@@ -30,16 +30,24 @@ _SINGLES = (
 _LISTS = ("allOf", "anyOf", "oneOf", "prefixItems")
 
 
+def pointer_to(*keys: str) -> str:
+    """The JSON Pointer (RFC 6901) that leads through these keys."""
+    return "".join(f"/{key.replace('~', '~0').replace('/', '~1')}" for key in keys)
+
+
+def pointer_keys(pointer: str) -> list[str]:
+    return [step.replace("~1", "/").replace("~0", "~") for step in pointer.split("/")[1:]]
+
+
 def resolve_ref(root: Any, ref: object) -> Any:
     """What a local ``$ref``, such as ``#/$defs/Rule``, points at in ``root``; else ``None``.
 
-    The fragment is a JSON Pointer (RFC 6901). Nothing is fetched.
+    The fragment is a JSON Pointer. Nothing is fetched.
     """
     if not isinstance(ref, str) or not (ref == "#" or ref.startswith("#/")):
         return None
     node = root
-    for step in unquote(ref).split("/")[1:]:
-        key = step.replace("~1", "/").replace("~0", "~")
+    for key in pointer_keys(unquote(ref)):
         try:
             node = node[int(key) if isinstance(node, list) and key.isdecimal() else key]
         except (LookupError, TypeError, ValueError):

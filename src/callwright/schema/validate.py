@@ -10,6 +10,7 @@ from typing import Any, Literal
 import jsonschema_rs
 import msgspec
 
+from callwright.errors import clipped
 from callwright.record import Json, Tool, opened
 from callwright.record.memo import Memo, share
 from callwright.schema.output_references import Steps
@@ -139,8 +140,7 @@ def check_value(schema: Json, value: Any) -> list[Problem]:
 
 def shown(value: Any) -> str:
     """A value as short JSON, for a message."""
-    text = _encode(value).decode()
-    return text if len(text) <= _SHOWN_CHARS else text[: _SHOWN_CHARS - 1] + "…"
+    return clipped(_encode(value).decode(), _SHOWN_CHARS)
 
 
 def _takes_others(tool: Tool) -> bool:

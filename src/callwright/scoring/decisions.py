@@ -9,9 +9,9 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache, lru_cache
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
-from callwright.record import Call, Json, Record, Tool
+from callwright.record import Call, Json, Record, Tool, leaves
 from callwright.scoring.cues import LANGUAGES
 
 TextDecision = Literal["refuse", "clarify", "answer"]
@@ -71,16 +71,8 @@ def _prose(text: str) -> str:
     """Some agents wrap what they say in a JSON object."""
     if text.lstrip().startswith("{"):
         with suppress(ValueError, RecursionError):
-            return "\n".join(_strings(json.loads(text)))
+            return "\n".join(leaf for leaf in leaves(json.loads(text)) if isinstance(leaf, str))
     return text
-
-
-def _strings(value: Any) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _strings(item)
 
 
 def _act(sentence: str, after_result: bool) -> Act:

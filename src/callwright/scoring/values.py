@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from callwright.errors import clipped
 from callwright.record import Call, Json, Tool, as_object
 from callwright.schema.output_references import references_in
 
@@ -92,8 +93,7 @@ class ArgumentChecker:
 
 def shown(value: Any) -> str:
     """A value as a reason quotes it."""
-    text = json.dumps(value, ensure_ascii=False)
-    return text if len(text) <= _SHOWN_CHARACTERS else f"{text[:_SHOWN_CHARACTERS]}…"
+    return clipped(json.dumps(value, ensure_ascii=False), _SHOWN_CHARACTERS)
 
 
 def _as_options(arguments: Json) -> dict[str, list[Any]]:

@@ -18,6 +18,7 @@ from callwright.files.scratch import scratch
 from callwright.models.tasks import for_each
 from callwright.record import Json, Tool, digest, replace
 from callwright.schema import check_value, read_tool, schema_problem, standard_schema
+from callwright.schema.refs import pointer_to
 from callwright.synthesis.agents import TEXT, Agent, shape
 from callwright.synthesis.prompting import tools_text
 from callwright.synthesis.run import PATIENCE
@@ -130,7 +131,7 @@ async def complete(
 
 def completion_request(tool: Tool) -> tuple[Json, dict[str, object]]:
     """The shape of the answer, and the prompt's values."""
-    schema = shape(**{_pointer(place): wanted for place, wanted in _gaps(tool)})
+    schema = shape(**{pointer_to(*place): wanted for place, wanted in _gaps(tool)})
     return schema, {"tool": tools_text([tool], outputs=True)}
 
 
@@ -147,9 +148,9 @@ async def _completed(tool: Tool, agent: Agent) -> Tool:
         holder = whole
         for key in place[:-1]:
             holder = holder[key]
-        if value := _accepted(place, answer[_pointer(place)], holder):
+        if value := _accepted(place, answer[pointer_to(*place)], holder):
             holder[place[-1]] = value
-            added.append(_pointer(place))
+            added.append(pointer_to(*place))
     if not added:
         return tool
     earlier = tool.extras.get(COMPLETED)
@@ -171,7 +172,9 @@ def _accepted(place: _Place, value: Any, holder: Json) -> Any:
     given = [holder.get("default"), *(examples if isinstance(examples, list) else ())]
     implied = "object" if "properties" in holder else "array" if "items" in holder else value
     if implied != value or any(v is not None and check_value({"type": value}, v) for v in given):
-        raise RowError("bad_completion", f"{_pointer(place)}: {value} goes against what is given")
+        raise RowError(
+            "bad_completion", f"{pointer_to(*place)}: {value} goes against what is given"
+        )
     return value
 
 
@@ -206,7 +209,3 @@ def _gaps_below(schema: Json, place: _Place) -> Iterator[tuple[_Place, Json]]:
         if _TYPED_BY.isdisjoint(spec):
             yield (*own, "type"), _TYPE
         yield from _gaps_below(spec, own)
-
-
-def _pointer(place: _Place) -> str:
-    return "".join(f"/{key.replace('~', '~0').replace('/', '~1')}" for key in place)

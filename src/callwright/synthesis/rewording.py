@@ -13,7 +13,7 @@ from typing import Any
 from callwright.auditing.checker import errors_in
 from callwright.auditing.rules import RULES
 from callwright.errors import RowError
-from callwright.record import Json, Record, replace
+from callwright.record import Json, Record, leaves, replace
 from callwright.scoring.decisions import decision_of
 from callwright.seeding import rng
 from callwright.synthesis.agents import TEXT, Agent, shape
@@ -166,7 +166,7 @@ def withheld_values(records: Callable[[], Iterable[Record]]) -> Withheld:
         for call in (call for message in record.messages for call in message.tool_calls):
             if isinstance(call.arguments, dict):
                 for name in names.keys() & call.arguments.keys():
-                    names[name].update(_leaves(call.arguments[name]))
+                    names[name].update(_texts(call.arguments[name]))
     return dict(asked)
 
 
@@ -175,7 +175,7 @@ def kept_values(record: Record, at: int) -> list[str]:
     message = record.messages[at]
     text = message.content or ""
     later = (call.arguments for turn in record.messages[at:] for call in turn.tool_calls)
-    values = [value for arguments in later for value in _leaves(arguments)]
+    values = [value for arguments in later for value in _texts(arguments)]
     if message.no_call == "clarify":
         values += re.findall(r'"([^"\n]+)"', text)
     return [value for value in dict.fromkeys(values) if _spells(text, value) or _says(text, value)]
@@ -202,14 +202,13 @@ def check_values(
         raise RowError("added_value", f'"{added[0]}" is new', path)
 
 
-def _leaves(value: Any) -> Iterator[str]:
-    if isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _leaves(item)
-    elif isinstance(value, float) and value.is_integer():
-        yield str(int(value))
-    elif isinstance(value, str | int | float) and not isinstance(value, bool):
-        yield from filter(None, [str(value).strip()])
+def _texts(value: Any) -> Iterator[str]:
+    """The strings and numbers in a value, as a request would write them."""
+    for leaf in leaves(value):
+        if isinstance(leaf, float) and leaf.is_integer():
+            yield str(int(leaf))
+        elif isinstance(leaf, str | int | float) and not isinstance(leaf, bool):
+            yield from filter(None, [str(leaf).strip()])
 
 
 def _spells(text: str, value: str) -> bool:

@@ -12,6 +12,7 @@ from itertools import zip_longest
 from typing import Any, NamedTuple
 
 from callwright import privacy
+from callwright.errors import clipped
 from callwright.record import Call, Json, Message, Record, Tool, ToolStyle, encode, replace
 from callwright.reporting.page.model import Cell, Line, Spans
 from callwright.syntax.styles import render_tools
@@ -232,8 +233,7 @@ def shown(text: str) -> Spans:
 
 def excerpt(text: str, length: int) -> str:
     """The start of a text, on one line."""
-    line = " ".join(safe(text[: length * 20]).split())
-    return line if len(line) <= length else f"{line[: length - 1]}…"
+    return clipped(" ".join(safe(text[: length * 20]).split()), length)
 
 
 def marked(left: str, right: str) -> tuple[Spans, Spans]:

@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 
+from callwright.errors import clipped
 from callwright.reporting.page.cells import Draft, alone, as_json, tool_draft
 from callwright.reporting.page.model import (
     Arc,
@@ -84,7 +85,7 @@ def _map(graph: Graph, onward: _Onward) -> Section:
         inside = [edge for edge in onward[place] if edge.target in angles]
         drawn = [e for n, e in enumerate(inside) if n < _DRAWN_EDGES or e.kind == "random"]
         name = graph.tools[place].name
-        label = name if len(name) <= _LONGEST_LABEL else f"{name[: _LONGEST_LABEL - 1]}…"
+        label = clipped(name, _LONGEST_LABEL)
         arcs = [
             Arc(_curve(angle, angles[e.target]), _KINDS[e.kind][1], f"{name} → {_told(graph, e)}")
             for e in drawn

@@ -4,6 +4,8 @@ from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct
 
+from callwright.errors import clipped
+
 Mode = Literal["fc", "prompt"]
 ReturnFormat = Literal["python", "json", "verbose_xml", "concise_xml"]
 
@@ -48,7 +50,6 @@ class Undecodable(ValueError):
 def brief(value: Any, width: int = 80) -> str:
     """A value, short enough to stand in a reason."""
     try:
-        text = repr(value)
+        return clipped(repr(value), width)
     except (ValueError, RecursionError):
         return "a value too large to print"
-    return text if len(text) <= width else f"{text[: width - 1]}…"

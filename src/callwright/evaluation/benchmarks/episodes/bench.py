@@ -37,6 +37,7 @@ from callwright.runs.benchmarks import bench_sources
 from callwright.runs.folder import Options
 from callwright.runs.predictions import call_to_json, prediction_of
 from callwright.runs.verdicts import Grade
+from callwright.schema.refs import pointer_keys
 from callwright.schema.validate import shown
 from callwright.scoring.decisions import decision_of
 
@@ -296,8 +297,7 @@ def _faults(wanted: Json, script: Script, played: _Played) -> Iterator[tuple[str
 
 
 def _name(pointer: str) -> str:
-    keys = (key.replace("~1", "/").replace("~0", "~") for key in pointer.split("/")[1:])
-    return ".".join(keys)
+    return ".".join(pointer_keys(pointer))
 
 
 def _is(change: list[Any]) -> str:

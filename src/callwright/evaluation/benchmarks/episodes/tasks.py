@@ -17,6 +17,7 @@ from callwright.envs.tasks import ENGLISH, SLOT
 from callwright.errors import CallwrightError, RowError
 from callwright.evaluation.benchmarks.episodes import NAME
 from callwright.record import Bench, Call, Environment, Json, Message, Origin, Record, replace
+from callwright.schema.refs import pointer_to
 from callwright.seeding import rng
 
 Value = str | int | float
@@ -183,7 +184,7 @@ def changes(before: Json, after: Json, path: str = "") -> Json:
     """What differs, by JSON Pointer: ``[value]`` where a key was set, and ``[]`` where removed."""
     found: Json = {}
     for key in sorted(before.keys() | after.keys()):
-        where = f"{path}/{key.replace('~', '~0').replace('/', '~1')}"
+        where = path + pointer_to(key)
         if key not in after:
             found[where] = []
         elif isinstance(before.get(key), dict) and isinstance(after[key], dict):
