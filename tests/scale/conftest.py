@@ -63,7 +63,7 @@ class Site:
             write_jsonl(self.inputs / f"{n}.jsonl", rows[6 * n : 6 * n + 7])
         self.plugin = root / "trap.py"
         self.plugin.write_text(TRAP, "utf-8")
-        self.env = os.environ | {"TMPDIR": str(self.temp), "XDG_CACHE_HOME": str(root / "cache")}
+        self.env = os.environ | {"TMPDIR": str(self.temp), "CALLWRIGHT_CACHE": str(root / "cache")}
 
     def start(self, *words, prefix=(), **options):
         command = [*prefix, sys.executable, "-m", "callwright", *words, "--plugin", self.plugin]

@@ -22,7 +22,7 @@ def words(site):
 @pytest.fixture
 def here(site, cli, monkeypatch):
     """Run a command in this process, as the same user."""
-    monkeypatch.setenv("XDG_CACHE_HOME", site.env["XDG_CACHE_HOME"])
+    monkeypatch.setenv("CALLWRIGHT_CACHE", site.env["CALLWRIGHT_CACHE"])
     return lambda *words: cli(*words, "--plugin", site.plugin, "--workers", 1)
 
 
@@ -109,7 +109,7 @@ def test_only_sound_work_of_the_same_build_and_user_is_reused(site, words, here)
 
     assert starts_anew(again(lambda: None, "--seed", 1))
     changed, rows = site.inputs / "0.jsonl", read_jsonl(site.inputs / "0.jsonl")
-    key = Path(site.env["XDG_CACHE_HOME"], "callwright", "resume-key-1")
+    key = Path(site.env["CALLWRIGHT_CACHE"], "resume-key-1")
     for path, harm in (
         (changed, lambda: write_jsonl(changed, rows[::-1])),
         (key, key.unlink),

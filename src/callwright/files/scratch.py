@@ -1,4 +1,4 @@
-"""Temporary folders and file locks. The next run removes a folder that a killed run left."""
+"""Temporary folders, file locks and the cache. A run removes a folder that a killed run left."""
 
 import atexit
 import errno
@@ -120,3 +120,10 @@ def is_own(folder: Path) -> bool:
     """Whether a folder is this user's, and no link to another place."""
     mine = not hasattr(os, "getuid") or folder.lstat().st_uid == os.getuid()
     return mine and not folder.is_symlink()
+
+
+def cache_folder() -> Path:
+    """Where this user's runs keep what should outlast them. It may not exist yet."""
+    if chosen := os.environ.get("CALLWRIGHT_CACHE"):
+        return Path(chosen).expanduser()
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "callwright"

@@ -23,7 +23,7 @@ from callwright.errors import InputWarning
 from callwright.files import remote
 from callwright.files.output import claiming
 from callwright.files.paths import PathLike
-from callwright.files.scratch import is_own, needing_room
+from callwright.files.scratch import cache_folder, is_own, needing_room
 from callwright.pipeline.job import Plan
 from callwright.plugins.loading import in_use
 from callwright.version import __version__
@@ -107,8 +107,7 @@ def _secret() -> bytes:
     """This user's own random key. Without a place to keep it, no later run can resume."""
     fresh = secrets.token_bytes(_SECRET_BYTES)
     with suppress(OSError, RuntimeError):
-        cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-        path = cache / "callwright" / "resume-key-1"
+        path = cache_folder() / "resume-key-1"
         if path.exists() and len(kept := path.read_bytes()) == _SECRET_BYTES:
             return kept
         path.parent.mkdir(parents=True, exist_ok=True)

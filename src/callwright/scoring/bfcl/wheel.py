@@ -7,7 +7,6 @@ without its dependencies, checked against its hash and unpacked into the cache.
 import compileall
 import hashlib
 import importlib.util
-import os
 import re
 import shutil
 import subprocess
@@ -23,6 +22,7 @@ from types import ModuleType
 
 from callwright import progress
 from callwright.errors import CallwrightError
+from callwright.files.scratch import cache_folder
 
 _FETCH_SECONDS = 600
 _NEVER_IMPORTED = re.compile(r"(?:mpmath.tests|bfcl_eval.(?:model_handler|scripts))\W")
@@ -96,12 +96,6 @@ def package_folder(pin: Pin) -> Path:
     if not (home / pin.package / pin.landmark).is_file():
         _fetch(pin, home)
     return home / pin.package
-
-
-def cache_folder() -> Path:
-    if chosen := os.environ.get("CALLWRIGHT_CACHE"):
-        return Path(chosen).expanduser()
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "callwright"
 
 
 def _fetch(pin: Pin, home: Path) -> None:
