@@ -58,11 +58,12 @@ class MockServer:
     """``with MockServer(script) as server``, then use ``server.url``.
 
     ``script`` is a function from a request's body to an answer, or a list of answers whose last
-    one repeats. An answer is a ``Response``, or whatever ``completion`` takes.
+    one repeats. An answer is a ``Response``, or whatever ``completion`` takes. ``pages`` maps
+    a path to the handler of its GET requests.
     """
 
-    def __init__(self, script, delay=0.0, tls=None):
-        self.script, self.tls = script, tls
+    def __init__(self, script, delay=0.0, tls=None, pages=None):
+        self.script, self.tls, self.pages = script, tls, pages or {}
         self.delay = delay
         self.requests, self.headers, self.times = [], [], []
         self.most_at_once = self._at_once = 0
@@ -73,6 +74,7 @@ class MockServer:
         app.router.add_post("/v1/chat/completions", self._answer)
         app.router.add_post("/v1/responses", self._answer)
         app.router.add_post("/v1/embeddings", self._answer)
+        app.add_routes(web.get(path, handler) for path, handler in self.pages.items())
         self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()

@@ -1,4 +1,5 @@
 import pytest
+from aiohttp import web
 from mock_server import MockServer, completion
 from support import call, chat, tool, write_jsonl
 
@@ -28,3 +29,19 @@ def test_eval_warns_once_of_what_ollama_changes(offered, fingerprint, warning, t
     said = " ".join(ran.err.split())
     assert ran.status == 0
     assert said.count(warning or "Ollama") == bool(warning)
+
+
+def test_the_context_size_is_asked_for_with_the_key(tmp_path, cli, monkeypatch):
+    async def running(request):
+        if request.headers.get("Authorization") != "Bearer gateway-key":
+            raise web.HTTPUnauthorized
+        return web.json_response({"models": [{"name": "m:latest", "context_length": 2048}]})
+
+    monkeypatch.setenv("GATEWAY_KEY", "gateway-key")
+    bench = write_jsonl(tmp_path / "rows.jsonl", [chat("Tides?", [call(port="Cork")], [LONG])])
+    response = completion([("tides", {"port": "Cork"})])
+    response.body["system_fingerprint"] = "fp_ollama"
+    with MockServer([response], pages={"/api/ps": running}) as server:
+        served = "--model", "m", "--base-url", server.url, "--api-key-env", "GATEWAY_KEY"
+        ran = cli("eval", bench, *served, "-o", tmp_path / "run")
+    assert "does not fit its context (2,048 tokens)" in " ".join(ran.err.split())

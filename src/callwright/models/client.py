@@ -107,7 +107,7 @@ class Client:
         provider = cache if isinstance(cache, Provider) else Provider(endpoint, cache, Meter())
         self.endpoint, self.usage, self.at_once = endpoint, provider.usage, endpoint.concurrency
         self._provider = provider
-        self._ollama = OllamaWatch(endpoint)
+        self._ollama = OllamaWatch(endpoint, provider.connection)
         self._adapter = provider.adapters.setdefault(endpoint.model, Adapter(endpoint))
 
     async def __aenter__(self) -> Self:

@@ -7,6 +7,7 @@ import random
 import re
 import time
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC
 from email.utils import parsedate_to_datetime
@@ -117,6 +118,17 @@ class Connection:
                 await asyncio.sleep(backoff * random.uniform(0.75, 1))
             attempt += 1
 
+    async def look_up(self, url: str, seconds: float) -> Any:
+        """One GET from the same server, which is no model request. ``None`` if it fails."""
+        timeout = aiohttp.ClientTimeout(seconds)
+        with suppress(aiohttp.ClientError, OSError):
+            async with self._session.get(
+                url, proxy=self._proxy, allow_redirects=False, timeout=timeout
+            ) as response:
+                if response.status == 200 and (text := await _text_of(response)):
+                    return decode(self._hidden(text))
+        return None
+
     def give_up(self, failure: Failure) -> Exception:
         """A ``RequestError``, or a ``StopRunError`` if no other request can work either."""
         # Once some request has worked, a 400 is that row's own trouble, such as its length.
@@ -142,17 +154,15 @@ class Connection:
 
     async def _send(self, route: str, body: Json, check: Check) -> Json | Failure:
         self._usage.requests += 1
-        url, data = self._endpoint.url(route), bytearray()
+        url = self._endpoint.url(route)
         try:
             # A redirect would carry the prompts to an address that the user did not name.
             async with self._session.post(
                 url, data=msgspec.json.encode(body), proxy=self._proxy, allow_redirects=False
             ) as response:
                 self._reached = True
-                async for piece in response.content.iter_any():
-                    data += piece
-                    if len(data) > _MAX_RESPONSE_BYTES:
-                        return Failure(f"the response is over {_MAX_RESPONSE_BYTES >> 20} MB")
+                if (text := await _text_of(response)) is None:
+                    return Failure(f"the response is over {_MAX_RESPONSE_BYTES >> 20} MB")
         except aiohttp.ClientConnectorCertificateError as error:
             cause = f"its TLS certificate is not trusted ({first_line(error.certificate_error)})"
             return Failure(cause, advice="Put its authority's certificate in SSL_CERT_FILE")
@@ -169,13 +179,22 @@ class Connection:
         except (aiohttp.ClientError, OSError) as error:
             self._reached = True
             return Failure(f"the connection failed ({type(error).__name__})", retry=True)
-        decoded = decode(self._hidden(data.decode(errors="replace")))
-        return read_response(response.status, response.headers, decoded, check)
+        return read_response(response.status, response.headers, decode(self._hidden(text)), check)
 
     def _hidden(self, text: str) -> str:
         for secret in self._secrets:
             text = text.replace(secret, "[key]")
         return text
+
+
+async def _text_of(response: aiohttp.ClientResponse) -> str | None:
+    """The body, or ``None`` if it is too long."""
+    data = bytearray()
+    async for piece in response.content.iter_any():
+        data += piece
+        if len(data) > _MAX_RESPONSE_BYTES:
+            return None
+    return data.decode(errors="replace")
 
 
 def read_response(

@@ -8,10 +8,9 @@ from contextlib import suppress
 from typing import Any
 from urllib.parse import urljoin
 
-import aiohttp
-
 from callwright.errors import InputWarning
 from callwright.models.endpoint import Endpoint
+from callwright.models.http import Connection
 from callwright.models.wire import estimate_tokens, read_reply
 from callwright.record import Json, Tool, as_object
 
@@ -33,8 +32,8 @@ class OllamaWarning(InputWarning):
 class OllamaWatch:
     """Reads one model's responses. If they are Ollama's, it warns once of each silent change."""
 
-    def __init__(self, endpoint: Endpoint) -> None:
-        self._endpoint = endpoint
+    def __init__(self, endpoint: Endpoint, connection: Connection | None) -> None:
+        self._endpoint, self._connection = endpoint, connection
         self._context: asyncio.Future[int | None] | None = None
         self._warned: set[str] = set()
 
@@ -61,15 +60,14 @@ class OllamaWatch:
 
     async def _ask_context(self) -> int | None:
         """The context size with which the model is loaded. Only Ollama's own API gives it."""
+        if self._connection is None:
+            return None
         url, model = urljoin(self._endpoint.address.rstrip("/"), "api/ps"), self._endpoint.model
-        with suppress(aiohttp.ClientError, OSError, ValueError, LookupError, TypeError):
-            async with (
-                aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(_ASK_SECONDS)) as session,
-                session.get(url, allow_redirects=False) as response,
-            ):
-                for loaded in (await response.json())["models"]:
-                    if loaded["name"] in (model, f"{model}:latest"):
-                        return int(loaded["context_length"])
+        running = await self._connection.look_up(url, _ASK_SECONDS)
+        with suppress(ValueError, LookupError, TypeError):
+            for loaded in running["models"]:
+                if loaded["name"] in (model, f"{model}:latest"):
+                    return int(loaded["context_length"])
         return None
 
     def _warn_of_schema(self, kind: str, change: str) -> None:
