@@ -153,7 +153,7 @@ def test_output_is_whole_and_never_replaces_an_input(cli, tmp_path):
     bad = write_jsonl(
         tmp_path / "bad.jsonl", [chat("Tides?", [call(port=5)], [tool(port="string")])]
     )
-    for inputs, says in ((out / "train.jsonl", "would replace the input"), (bad, "wrong_type 1")):
+    for inputs, says in ((out / "train.jsonl", "would replace the input"), (bad, "(wrong_type)")):
         ran = cli("build", inputs, "-o", out)
         assert ran.status == 2 and says in ran.err
         assert {path.name: path.read_bytes() for path in out.iterdir()} == before

@@ -12,7 +12,7 @@ from contextlib import contextmanager, redirect_stdout, suppress
 from types import SimpleNamespace
 
 import pytest
-from support import ROOT
+from support import ROOT, call, chat, tool, write_jsonl
 
 from callwright import progress
 from callwright.cli import console, main
@@ -126,3 +126,20 @@ def test_fish_completes(shell, tmp_path):
     env = {"PATH": os.defpath, "HOME": str(tmp_path)}
     ran = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, check=True)
     assert ran.stdout.decode().split() == list(COMPLETIONS.values()), ran.stderr
+
+
+def test_rejections_are_told_in_words_beside_their_codes(cli, tmp_path):
+    rows = write_jsonl(tmp_path / "rows.jsonl", [chat("Tides?", [call("moon")], [tool()])])
+    rows.write_bytes(b'{"messages": [}\n' + rows.read_bytes())
+    unread = "1 because the JSON is not valid (bad_json)"
+    assert (
+        f"\n  {unread}\n" in cli("convert", rows, "--to", "records", "-o", tmp_path / "r.jsonl").err
+    )
+    said = " ".join(cli("build", rows, "-o", tmp_path / "set", "--workers", 1).err.split())
+    assert unread in said
+    assert "1 because a call names a tool that is not on offer (unknown_tool)" in said
+
+
+def test_a_reason_with_no_words_is_given_by_its_code(capsys):
+    console.say_rejects({"odd_tide": 1204}, "r.jsonl")
+    assert capsys.readouterr().err == "Rejected 1,204; see r.jsonl\n  1,204 as odd_tide\n"

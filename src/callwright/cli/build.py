@@ -2,10 +2,10 @@ import argparse
 from typing import TYPE_CHECKING
 
 from callwright.cli import options
-from callwright.cli.console import print_json, say, spending, table
+from callwright.cli.console import print_json, say, say_causes, spending, table
 from callwright.cli.endpoint import add_endpoint, endpoint_options
 from callwright.cli.next_step import inside, say_next
-from callwright.counts import counted, in_a_line
+from callwright.counts import counted
 
 if TYPE_CHECKING:
     from callwright.pipeline.build import BuildResult
@@ -87,8 +87,7 @@ def summarise(result: "BuildResult", args: argparse.Namespace) -> int:
     why = " (rejects.jsonl explains each)" if rows["rejected"] else ""
     say(f"Read {rows['read']:,} rows: kept {rows['kept']:,}, rejected {rows['rejected']:,}{why}")
     for step in stats["funnel"]:
-        if reasons := in_a_line(step["rejected"]):
-            say(f"  {step['stage']}: {reasons}")
+        say_causes(step["rejected"], f"{step['stage']}: ")
     for sentence in privacy_sentences(stats):
         say(sentence)
     if excluded := stats["excluded"]:

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
 from callwright import progress
-from callwright.counts import in_a_line
 
 if TYPE_CHECKING:
     from callwright.models.endpoint import Usage
@@ -77,7 +76,15 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 
 def say_rejects(reasons: Mapping[str, int], file: Path | str | None) -> None:
     if reasons:
-        say(f"Rejected {sum(reasons.values()):,} ({in_a_line(reasons)}); see {file}")
+        say(f"Rejected {sum(reasons.values()):,}; see {file}")
+        say_causes(reasons)
+
+
+def say_causes(reasons: Mapping[str, int], lead: str = "") -> None:
+    from callwright.auditing.reasons import causes
+
+    for cause in causes(reasons):
+        say(f"  {lead}{cause}")
 
 
 def say_counts(counts: Mapping[str, int], meanings: Mapping[str, str]) -> None:

@@ -3,10 +3,9 @@ from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
 from callwright.cli import options
-from callwright.cli.console import clear_progress, print_json, printable, say, table
+from callwright.cli.console import clear_progress, print_json, printable, say, say_causes, table
 from callwright.cli.next_step import same_inputs, say_next, unused
 from callwright.cli.templating import add_templating, templating
-from callwright.counts import in_a_line
 
 if TYPE_CHECKING:
     from callwright.reporting.stats import Spread, StatsResult, TokenCounts
@@ -40,8 +39,9 @@ def run(args: argparse.Namespace) -> int:
         clear_progress()
         print(printable("\n\n".join(_sections(result))), flush=True)
         if result.rejected:
-            listed = in_a_line(result.rejected)
-            say(f"Could not read {sum(result.rejected.values()):,} ({listed}), such as:")
+            say(f"Could not read {sum(result.rejected.values()):,}:")
+            say_causes(result.rejected)
+            say("For example:")
             say("\n".join(f"  {example}" for example in result.rejected_examples))
         if result.rows:
             say_next("report", *same_inputs(args), "-o", unused("report.html"))

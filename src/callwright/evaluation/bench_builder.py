@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 
 from callwright import privacy, progress
 from callwright.auditing.checker import screen
-from callwright.counts import in_a_line
+from callwright.auditing.reasons import why_none_is_left
 from callwright.curate import fingerprints
 from callwright.curate.components import Indexes, Keys
 from callwright.curate.filtering import Removal, without
@@ -299,9 +299,9 @@ def bench(
     ):
         staged = stage(sources, folder, engine, partial(row_keys, seed), partial(_screen, seed))
         if not any(staged.parts):
-            listed = in_a_line(count_rejects(staged.parts))
+            why = why_none_is_left(count_rejects(staged.parts))
             raise CallwrightError(
-                f"No row is left to make a bench from ({listed or 'the input is empty'}). "
+                f"No row is left to make a bench from: {why}. "
                 "`callwright audit` on the input shows each fault."
             )
         chosen = sample(staged.keys, per_category, held_out, named)

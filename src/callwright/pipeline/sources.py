@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from callwright import privacy
 from callwright.auditing.checker import errors_in, screen
-from callwright.counts import in_a_line
+from callwright.auditing.reasons import why_none_is_left
 from callwright.curate import exclusion
 from callwright.curate.catalogue import Catalogue
 from callwright.curate.components import Keys
@@ -131,7 +131,7 @@ def filter_sources(
         reasons = count_rejects(part for parts in passes for part in parts)
         advice = "`callwright audit` on the input shows each fault."
         raise CallwrightError(
-            f"No row is left to build from ({in_a_line(reasons) or 'the input is empty'}). "
+            f"No row is left to build from: {why_none_is_left(reasons)}. "
             + ("--keep-failed keeps failed runs." if set(reasons) == {FAILED_RUN} else advice)
         )
     secrets = privacy.Counts()

@@ -15,7 +15,7 @@ from typing import Any
 import msgspec
 
 from callwright import privacy
-from callwright.auditing.rules import RULES
+from callwright.auditing.reasons import because
 from callwright.counts import commonest_first, counted
 from callwright.curate.filtering import count_kinds
 from callwright.curate.splitting import Splits, detectable_difference
@@ -175,7 +175,7 @@ def _errors(plan: Plan, funnel: Funnel, written: Contents) -> list[str]:
                 (_, reason), _ = min(lost.items(), key=lambda item: (-item[1], item[0]))
                 errors.append(
                     f"No row of {name} is in the set: {counted(lost.total(), 'row')} went to "
-                    f"rejects.jsonl, most often as {_explained(reason)}. Mend the source, or leave "
+                    f"rejects.jsonl, most often {because(reason)}. Mend the source, or leave "
                     "it out."
                 )
     sources = {source for part in funnel.passes[-1] for source, _ in part.kept}
@@ -227,11 +227,6 @@ def _secrets_kept(left: Mapping[str, int]) -> list[str]:
     secrets = Counter({kind: n for kind, n in left.items() if kind not in privacy.CONTACTS})
     said = f"The set holds {privacy.in_words(secrets)}, as keep_secrets asked. Do not publish it."
     return [said] if secrets else []
-
-
-def _explained(reason: str) -> str:
-    rule = next((rule for rule in RULES.values() if rule.name == reason), None)
-    return f"{reason} ({rule.summary.rstrip('.')})" if rule else reason
 
 
 def _by_stage(steps: Sequence[Sequence[Part]], stages: Sequence[str]) -> list[Json]:
@@ -333,7 +328,7 @@ def _shortfalls(stats: Json) -> list[str]:
 def _heavy_rejection(funnel: Sequence[Json]) -> list[str]:
     """A sentence for a fault that cost half of the rows, which is seldom what the user meant."""
     return [
-        f"{count:,} of the {funnel[0]['in']:,} rows were rejected as {_explained(reason)}. "
+        f"{count:,} of the {funnel[0]['in']:,} rows were rejected {because(reason)}. "
         "Their lines in rejects.jsonl say what to do."
         for step in funnel
         if step["stage"] in ("read", "audit")

@@ -9,10 +9,11 @@ from typing import get_args
 
 from callwright import progress
 from callwright.auditing.audit import audit
+from callwright.auditing.reasons import why_none_is_left
 from callwright.auditing.rule import Finding, Severity
 from callwright.auditing.rules import RULES
 from callwright.auditing.rules.sets import shortcut
-from callwright.counts import counted, in_a_line
+from callwright.counts import counted
 from callwright.curate import shortcuts
 from callwright.curate.decontaminate import STAGE, drop_contaminated
 from callwright.curate.filtering import heavy_losses, kind_counts
@@ -54,9 +55,8 @@ def set_page(
     parts = stage(sources, folder, engine, no_keys).parts
     rows, unread = sum(map(len, parts)), count_rejects(parts)
     if not rows:
-        listed = in_a_line(unread)
         raise CallwrightError(
-            f"There is no row to draw ({listed or 'the input is empty'}). "
+            f"There is no row to draw: {why_none_is_left(unread)}. "
             "`callwright audit` on the input shows each fault."
         )
     contents = _Contents()
