@@ -36,11 +36,12 @@ from callwright.pipeline.derive import derive_splits
 from callwright.pipeline.environments import environment_rows
 from callwright.pipeline.exclusion import BenchFilter
 from callwright.pipeline.job import Job, Plan, make_plan
+from callwright.pipeline.problems import warnings_of
 from callwright.pipeline.quotas import summed
 from callwright.pipeline.recipe import Recipe, SourceSpec, TeacherSpec, open_recipe
 from callwright.pipeline.resume import resumable
 from callwright.pipeline.sources import filter_sources, read_sources, write_rejects
-from callwright.pipeline.stats import Hashes, build_stats, warnings_of
+from callwright.pipeline.stats import Hashes, build_stats
 from callwright.pipeline.verify import write_verified
 from callwright.record import Json, replace
 from callwright.reporting.card import build_card

@@ -3,7 +3,7 @@
 import json
 import os
 import platform
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -15,31 +15,27 @@ from typing import Any
 import msgspec
 
 from callwright import privacy
-from callwright.auditing.reasons import because
-from callwright.counts import commonest_first, counted
+from callwright.counts import commonest_first
 from callwright.curate.filtering import count_kinds
 from callwright.curate.splitting import Splits, detectable_difference
 from callwright.dataset.parts import Part, count_rejects
 from callwright.dataset.sources import Source, input_paths
-from callwright.derive.registry import KINDS, REASONS
+from callwright.derive.registry import KINDS
 from callwright.files.paths import sha256_of
 from callwright.files.remote import shown
 from callwright.pipeline.job import Job, Plan
 from callwright.pipeline.pairs import Pairs
+from callwright.pipeline.problems import errors_of
 from callwright.pipeline.quotas import NotMade, caps_of
-from callwright.pipeline.recipe import SourceSpec
-from callwright.pipeline.sources import MIX, Funnel
+from callwright.pipeline.sources import Funnel
 from callwright.pipeline.verify import Checked, Contents
 from callwright.plugins.loading import in_use
 from callwright.record import DECISIONS, Json
-from callwright.reporting.card import license_warnings
 from callwright.version import __version__
 
 STATS_VERSION = 1
 
 _PACKAGES = ("jsonschema-rs", "msgspec", "numpy", "tokenizers", "wordllama", "xxhash")
-_FAR_BELOW, _WORTH_A_WARNING = 0.5, 5
-_FOR_A_TEACHER = ("no_clean_removal", "unknown_language", "parameter_not_described")
 _MOST_TOOLS_LISTED = 30
 
 
@@ -110,20 +106,9 @@ def build_stats(
         "held_out": {"tools": list(splits.held_out.names), "rows_stripped": splits.stripped_rows},
         "contamination": _contamination(job.plan, funnel.decontaminated, hashes),
         "shortcuts": msgspec.to_builtins(checked.shortcuts),
-        "errors": _errors(job.plan, funnel, written),
+        "errors": errors_of(job.plan, funnel, written),
         **_provenance(job.plan, funnel, hashes),
     }
-
-
-def warnings_of(stats: Json) -> list[str]:
-    """What a user should know about the set, each with what to do about it."""
-    return [
-        *_uncovered(stats),
-        *_shortfalls(stats),
-        *_heavy_rejection(stats["funnel"]),
-        *_secrets_kept(stats["privacy"]["left"]),
-        *license_warnings(stats["licenses"]),
-    ]
 
 
 def _provenance(plan: Plan, funnel: Funnel, hashes: Hashes) -> Json:
@@ -153,40 +138,6 @@ def _without_passwords(value: Any) -> Any:
     return shown(value) if isinstance(value, str) else value
 
 
-def _errors(plan: Plan, funnel: Funnel, written: Contents) -> list[str]:
-    """Why the set, though whole and accounted for, is not the one that was asked for."""
-    files_of: defaultdict[SourceSpec, list[Source]] = defaultdict(list)
-    for source, spec in zip(plan.sources, plan.specs, strict=True):
-        files_of[spec].append(source)
-    errors = []
-    for spec, files in files_of.items():
-        # In a folder with a file for each conversation, a file is a row and not a source.
-        datasets = {
-            file.label: [file]
-            for file in files
-            if not file.bundle and funnel.lost.get(file.label, Counter()).total() > 1
-        }
-        if not any(funnel.kept[file.label] for file in files):
-            datasets = {shown(spec.path): files}
-        for name, some in datasets.items():
-            lost = sum((funnel.lost.get(file.label, Counter()) for file in some), Counter())
-            was_usable = any(stage in ("dedup", MIX) for stage, _ in lost)
-            if lost and not was_usable and not any(funnel.kept[file.label] for file in some):
-                (_, reason), _ = min(lost.items(), key=lambda item: (-item[1], item[0]))
-                errors.append(
-                    f"No row of {name} is in the set: {counted(lost.total(), 'row')} went to "
-                    f"rejects.jsonl, most often {because(reason)}. Mend the source, or leave "
-                    "it out."
-                )
-    sources = {source for part in funnel.passes[-1] for source, _ in part.kept}
-    if not any(written.calling_sources[source] for source in sources):
-        errors.append(
-            "No row that was kept from the sources calls a tool, so the set would teach a model "
-            "never to call. `callwright show` on the input shows how its rows were read."
-        )
-    return errors
-
-
 def _coverage(job: Job, contents: Mapping[str, Contents], written: Contents) -> Json:
     """Per split, the rows that call each tool and the trained turns of each decision."""
     names = list(commonest_first(written.calls, _MOST_TOOLS_LISTED))
@@ -201,32 +152,6 @@ def _coverage(job: Job, contents: Mapping[str, Contents], written: Contents) -> 
             if written.decisions[name] or name != "no_call"
         },
     }
-
-
-def _uncovered(stats: Json) -> list[str]:
-    """The tools of a fixed catalogue that the model cannot learn, or that no test row checks."""
-    if not stats["catalogue"]:
-        return []
-    tools = stats["coverage"]["tools"]
-    gaps = (
-        ("train", "so the model will not learn when to use"),
-        ("test", "so the test score says nothing about"),
-    )
-    notes = []
-    for split, effect in gaps:
-        names = [name for name, rows in tools.items() if not rows[split]]
-        if names and stats["splits"][split]["rows"]:
-            notes.append(
-                f"No row of {split} calls {len(names):,} of the catalogue's {len(tools):,} tools, "
-                f"{effect} {', '.join(names)}. Add examples, or write some with `callwright synth`."
-            )
-    return notes
-
-
-def _secrets_kept(left: Mapping[str, int]) -> list[str]:
-    secrets = Counter({kind: n for kind, n in left.items() if kind not in privacy.CONTACTS})
-    said = f"The set holds {privacy.in_words(secrets)}, as keep_secrets asked. Do not publish it."
-    return [said] if secrets else []
 
 
 def _by_stage(steps: Sequence[Sequence[Part]], stages: Sequence[str]) -> list[Json]:
@@ -307,34 +232,6 @@ def _contamination(plan: Plan, screened: Sequence[Part], hashes: Hashes) -> Json
         "reasons": count_rejects(screened),
         "matches": matches,
     }
-
-
-def _shortfalls(stats: Json) -> list[str]:
-    """A sentence for each kind that has under half of its share, with the commonest cause."""
-    notes = []
-    for kind, row in stats["kinds"].items():
-        if row.get("wanted", 0) < _WORTH_A_WARNING or row["rows"] >= _FAR_BELOW * row["wanted"]:
-            continue
-        note = f"Only {row['rows']:,} of the {row['wanted']:,} {kind} rows wanted could be made"
-        if reason := next(iter(row["not_made"]), None):
-            note += f", most often because {REASONS.get(reason, f'of the check {reason}')}"
-        if reason in _FOR_A_TEACHER and not stats["recipe"]["teacher"]:
-            notes.append(f"{note}. A model named with --teacher can make more.")
-        else:
-            notes.append(f"{note}. Add rows that allow it, or lower its share in a recipe.")
-    return notes
-
-
-def _heavy_rejection(funnel: Sequence[Json]) -> list[str]:
-    """A sentence for a fault that cost half of the rows, which is seldom what the user meant."""
-    return [
-        f"{count:,} of the {funnel[0]['in']:,} rows were rejected {because(reason)}. "
-        "Their lines in rejects.jsonl say what to do."
-        for step in funnel
-        if step["stage"] in ("read", "audit")
-        for reason, count in step["rejected"].items()
-        if 2 * count >= funnel[0]["in"]
-    ]
 
 
 def _rejected(steps: Sequence[Sequence[Part]]) -> Counter[tuple[str, str, str]]:
