@@ -7,13 +7,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from callwright.catalog.python_types import (
-    Module,
-    NotLiteralError,
-    Schemas,
-    read_docstring,
-    read_module,
-)
+from callwright.catalog.docstrings import read_docstring
+from callwright.catalog.python_modules import Module, NotLiteralError, read_module
+from callwright.catalog.python_types import Schemas
 from callwright.errors import InputWarning, RowError
 from callwright.record import Json, Tool
 from callwright.schema import read_tool

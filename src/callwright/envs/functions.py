@@ -7,7 +7,7 @@ from typing import Any, Literal, get_type_hints
 
 import msgspec
 
-from callwright.catalog.python_types import read_docstring
+from callwright.catalog.docstrings import read_docstring
 from callwright.errors import CallwrightError
 from callwright.record import Json, Tool
 from callwright.schema import resolve_ref
