@@ -12,7 +12,7 @@ from callwright.dataset.stitching import LogFile, stitched
 from callwright.engine import Engine
 from callwright.files.chunks import Chunk
 from callwright.files.rows import CHUNK_BYTES
-from callwright.formats.logs.products import CHAT
+from callwright.formats.logs.request_rows import CHAT
 from callwright.formats.logs.traces import CHATS, LogFormat
 from callwright.formats.registry import by_name
 

@@ -26,7 +26,7 @@ from callwright.engine import Engine
 from callwright.errors import CallwrightError, InputWarning, RowError
 from callwright.files.rows import CHUNK_BYTES, Chunk, RawRow, batched
 from callwright.files.scratch import copies_folder, scratch
-from callwright.formats.logs import products, traces
+from callwright.formats.logs import request_rows, traces
 from callwright.formats.logs.traces import CHATS, KEY_BYTES, LogFormat, Request, Span
 from callwright.formats.registry import by_name, detect
 from callwright.record import Json, Message, Record, Tool, decode, digest, encode, replace
@@ -352,7 +352,7 @@ def _split_row(raw: RawRow, file: LogFile) -> tuple[str, _Split]:
         if not isinstance(row := raw.decode(), dict):
             return "", raw
         known = detect(row)
-        if usual.takes_any_row if known is None else usual is products.CHAT and known in CHATS:
+        if usual.takes_any_row if known is None else usual is request_rows.CHAT and known in CHATS:
             known = usual
         if file.forced and known is not usual:
             raise RowError("bad_layout", f"the row is not in the format {usual.name}")

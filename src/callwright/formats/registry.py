@@ -23,7 +23,7 @@ from callwright.formats import (
     xlam,
 )
 from callwright.formats.base import Format
-from callwright.formats.logs import otel, products, transcripts
+from callwright.formats.logs import batches, langfuse, langsmith, otel, request_rows, transcripts
 from callwright.record import Json
 
 BY_COLUMN = (
@@ -47,12 +47,12 @@ _BUILT_IN: tuple[Format, ...] = (
     pairs.SWIFT,
     pairs.LLAMAFACTORY,
     pairs.COMPLETION,
-    products.LANGSMITH,
-    products.LITELLM,
-    products.LANGFUSE,
-    products.BATCH,
-    products.STORED,
-    products.PAIR,
+    langsmith.FORMAT,
+    request_rows.LITELLM,
+    langfuse.FORMAT,
+    batches.FORMAT,
+    request_rows.STORED,
+    request_rows.PAIR,
     otel.FORMAT,
     transcripts.CLAUDE_CODE,
     transcripts.CODEX,
@@ -81,7 +81,7 @@ _BUILT_IN: tuple[Format, ...] = (
     hermes.BUTTON,
     when2call.TRAIN,
     chat.OPENAI,
-    products.CHAT,
+    request_rows.CHAT,
     responses.NEMO_GYM,
     responses.FORMAT,
     gemini.FORMAT,
