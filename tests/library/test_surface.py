@@ -1,5 +1,6 @@
 """The public API only grows. Each ``surface-*.json`` was once offered: never edit one."""
 
+import doctest
 import inspect
 import json
 import re
@@ -75,6 +76,16 @@ def test_a_public_function_documents_every_argument_and_an_example(name):
     named = {word for each in described.params for word in re.findall(r"\w+", each.arg_name)}
     assert named == set(inspect.signature(PUBLIC[name]).parameters)
     assert PUBLIC[name].__name__ in text.partition("\nExample")[2]
+
+
+@pytest.mark.parametrize("name", ["Tool", "Call", "Message", "Task", "Fault"])
+def test_a_class_that_users_build_documents_every_attribute_and_an_example_that_runs(name):
+    text = inspect.getdoc(PUBLIC[name])
+    described = docstring_parser.parse(text, docstring_parser.DocstringStyle.GOOGLE)
+    assert [each.arg_name for each in described.params] == list(PUBLIC[name].__annotations__)
+    example = doctest.DocTestParser().get_doctest(text, PUBLIC, name, None, 0)
+    failed, tried = doctest.DocTestRunner().run(example)
+    assert tried and not failed
 
 
 def test_the_guide_names_every_public_name():

@@ -65,16 +65,30 @@ Called = Callable[..., Any] | Step
 
 @dataclass(frozen=True, eq=False)
 class Task:
-    """Something that a person may ask of a world."""
+    """Something that a person may ask of a world. An environment lists them in ``TASKS``.
+
+    Attributes:
+        calls: A tool, or a list of them in which later calls use the output of earlier ones.
+        requests: Phrasings, as a list or one to a line. ``{name}`` is a slot, which fills the
+            parameter of that name, and ``[a|b]`` is a choice of words. One led by ``<es>``
+            translates the one before it.
+        values: The choices for each slot, or a function from a state and a generator to one value
+            each.
+        obstacle: Changes a state so that the world refuses the call that has these arguments.
+
+    Example:
+        >>> def tides(port: str) -> str:
+        ...     "The time of the next high tide at a port."
+        ...     return "06:10"
+        >>> task = Task(tides, "When is high [tide|water] at {port}?", {"port": ["Hull", "Cork"]})
+        >>> task.name, sorted(task.phrasings[0].slots)
+        ('tides', ['port'])
+    """
 
     calls: Called | Sequence[Called]
-    """A tool, or a list of them in which later calls use the output of earlier ones."""
     requests: str | Sequence[str]
-    """Phrasings, as a list or one to a line. One led by ``<es>`` translates the one before it."""
     values: Mapping[str, Sequence[Any]] | Callable[[Any, random.Random], Json] | None = None
-    """The choices for each slot, or a function from a state and a generator to one value each."""
     obstacle: Callable[[Any, Json], object] | None = None
-    """Changes a state so that the world refuses the call that has these arguments."""
 
     @cached_property
     def steps(self) -> tuple[Step, ...]:

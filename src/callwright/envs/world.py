@@ -51,14 +51,26 @@ class Result:
 
 
 class Fault(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
-    """A failure planted in a world's setup: the next call of ``tool`` gets ``reply``."""
+    """A failure planted in a world's setup.
+
+    Attributes:
+        tool: The name of the tool whose next call fails.
+        reply: The whole text that the call gets in place of its result.
+        applied: Whether the call takes effect all the same, as it may when only its answer is lost.
+        lasting: Whether every later call of the tool fails too.
+
+    Example:
+        >>> from callwright.envs import load_environment
+        >>> world = load_environment("bank").start({"faults": [Fault("get_account", "Timed out")]})
+        >>> account = {"account_id": min(world.state()["accounts"])}
+        >>> [world.call("get_account", account).error for _ in range(2)]
+        ['Timed out', None]
+    """
 
     tool: str
     reply: str
     applied: bool = False
-    """Whether the call takes effect all the same, as it may when only its answer is lost."""
     lasting: bool = False
-    """Whether every later call of the tool fails too."""
 
 
 class World(Protocol):

@@ -48,6 +48,7 @@ KINDS = (
     "direct_answer",
     "invalid_value",
 )
+"""The kinds that readers accept: ``source``, ``synth``, and those of ``derive/registry.py``."""
 
 canonical = msgspec.json.Encoder(order="sorted").encode
 """A value as JSON bytes that ignore key order, and keep ``1``, ``1.0`` and ``true`` apart."""
@@ -82,15 +83,27 @@ class _Fact(Generic[T]):
 
 
 class Tool(Struct, frozen=True, dict=True):
-    """A function that a model may call. ``parameters`` is JSON Schema."""
+    """A function that a model may call.
+
+    Attributes:
+        name: What a call names it by.
+        description: What the model is told that it does.
+        parameters: The JSON Schema of its arguments, which are one object.
+        output_schema: The JSON Schema of what it returns. It never reaches a prompt.
+        extras: Whatever else the source said of the tool, such as MCP annotations or ``strict``.
+
+    Example:
+        >>> port = {"type": "string", "description": "The port's name."}
+        >>> schema = {"type": "object", "properties": {"port": port}, "required": ["port"]}
+        >>> Tool("tides", "Tide times at a port.", schema).required
+        ('port',)
+    """
 
     name: str
     description: str = ""
     parameters: Json = field(default_factory=lambda: {"type": "object", "properties": {}})
     output_schema: Json | None = None
-    """What the tool returns. It never reaches a prompt."""
     extras: Json = {}
-    """Whatever else the source said of the tool, such as MCP annotations or ``strict``."""
 
     @_Fact
     def digest(self) -> int:
@@ -129,20 +142,58 @@ class Tool(Struct, frozen=True, dict=True):
 
 
 class Call(Struct, frozen=True, gc=False):
-    """One use of a tool."""
+    """One use of a tool.
+
+    Attributes:
+        name: The tool's name.
+        arguments: A JSON object, or the raw text where the source's arguments are not one.
+        id: What the result that answers it gives as its ``tool_call_id``.
+        label: How later calls refer to this one's output: ``var1`` for ``$var1.field$``.
+        accepts: Every right value of each argument, in BFCL's notation, where ``""`` means that it
+            may be left out.
+
+    Example:
+        >>> Call("tides", {"port": "Hull"}, id="c1").arguments["port"]
+        'Hull'
+    """
 
     name: str
     arguments: Json | str = {}
-    """The raw text, where the source's arguments are not a JSON object."""
     id: str = ""
     label: str | None = None
-    """The name by which later calls refer to this one's output: ``var1`` for ``$var1.field$``."""
     accepts: dict[str, list[Any]] | None = None
-    """Every right value of each argument, in BFCL's notation: ``""`` means it may be left out."""
 
 
 class Message(Struct, frozen=True, gc=False):
-    """One turn, in the shape that chat templates take, with what grading needs beside it."""
+    """One turn, in the shape that chat templates take, with what grading needs beside it.
+
+    Attributes:
+        role: ``system``, ``user``, ``assistant``, or ``tool`` for a result.
+        content: The text, if there is any.
+        tool_calls: The calls of an assistant turn, as a tuple.
+        reasoning_content: What the assistant thought before it replied.
+        tool_call_id: For a result, the id of the call that it answers.
+        name: For a result, the tool that gave it.
+        is_error: For a result, whether the call failed.
+        weight: 0 keeps an assistant turn in the context and out of the loss and the score.
+        no_call: Why an assistant turn makes no call, where that is known. Read it through
+            ``decision``.
+        missing: The tools that a refusal lacks, or the parameters or tools that a question is
+            about.
+        ordered: Whether this turn's calls must come in the order given.
+        reveals: Tools of the record that are offered only from this message on.
+
+    Example:
+        >>> turns = (
+        ...     Message("user", "When is high tide?"),
+        ...     Message("assistant", "At which port?", no_call="clarify", missing=("port",)),
+        ...     Message("user", "Hull."),
+        ...     Message("assistant", tool_calls=(Call("tides", {"port": "Hull"}, id="c1"),)),
+        ...     Message("tool", "06:10", tool_call_id="c1", name="tides"),
+        ... )
+        >>> [turn.decision for turn in turns if turn.trained]
+        ['clarify', 'call']
+    """
 
     role: Role
     content: str | None = None
@@ -150,19 +201,12 @@ class Message(Struct, frozen=True, gc=False):
     reasoning_content: str | None = None
     tool_call_id: str | None = None
     name: str | None = None
-    """For a result, the tool that gave it."""
     is_error: bool = False
-    """For a result, whether the call failed."""
     weight: int = 1
-    """0 keeps an assistant turn in the context and out of the loss and the score."""
     no_call: Literal["refuse", "clarify", "answer"] | None = None
-    """Why an assistant turn makes no call, where that is known. Read it through ``decision``."""
     missing: tuple[str, ...] = ()
-    """The tools that a refusal lacks, or the parameters or tools that a question is about."""
     ordered: bool = False
-    """Whether this turn's calls must come in the order given."""
     reveals: tuple[str, ...] = ()
-    """Tools of the record that are offered only from this message on."""
 
     @property
     def decision(self) -> Decision:
