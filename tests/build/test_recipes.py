@@ -8,6 +8,7 @@ from support import ROOT, call, chat, read_jsonl, tool, write_jsonl
 
 import callwright
 from callwright.derive.registry import KINDS
+from callwright.record import KINDS as READ_KINDS
 
 TRAVEL, WORK = SAMPLE / "travel_and_home.jsonl", SAMPLE / "work_and_money.json"
 
@@ -166,6 +167,10 @@ def test_names_stay_text_in_the_card(build, tmp_path):
     tables = source(TRAVEL, name="<script>x</script> | [a](b)")
     card = build(recipe(tmp_path, tables=tables), tmp_path / "out").folder / "README.md"
     assert "script" in card.read_text("utf-8") and "<script" not in card.read_text("utf-8")
+
+
+def test_readers_know_the_kinds_that_a_build_makes():
+    assert sorted(READ_KINDS) == sorted(["source", "synth", *KINDS])
 
 
 def test_the_build_page_runs_and_lists_every_kind(tmp_path):

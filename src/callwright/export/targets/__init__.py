@@ -1,1 +1,1 @@
-"""A file for each target. ``export.table`` lists them."""
+"""A file for each target. ``export.registry`` lists them."""
