@@ -201,7 +201,7 @@ def test_what_a_build_makes_itself_does_not_look_like_a_secret(demo):
 def test_a_source_that_is_lost_whole_or_a_set_with_no_call_exits_1(cli, rows, tmp_path):
     bad = write_jsonl(tmp_path / "bad.jsonl", [chat("Tides?", [call(port=5)], TOOLS)] * 3)
     ran = cli("build", rows, bad, "-o", tmp_path / "out")
-    assert ran.status == 1 and re.search(r"No row of \S*bad.jsonl .* wrong_type \(", ran.err)
+    assert ran.status == 1 and re.search(r"No row of \S*bad.jsonl .* \(wrong_type\)", ran.err)
     assert read_jsonl(tmp_path / "out/train.jsonl")
 
     lists = [[tool(f"tool_{n}", port="string")] for n in range(60)]
