@@ -4,7 +4,7 @@
 
 Both arms get the defaults of ``train``:
 
-    mix         rows of the default build, of which as many hold back as in the whole build
+    mix         rows of the default build, of which as many abstain as in the whole build
     positives   source rows that only call, as a control
 
 The same command goes on from where it was stopped. It prints its tables as Markdown.
@@ -56,7 +56,7 @@ def save(path: Path, rows: Iterable[Row]) -> None:
     path.write_text("".join(json.dumps(row) + "\n" for row in rows), "utf-8")
 
 
-def holds_back(row: Row) -> bool:
+def abstains(row: Row) -> bool:
     """Whether a trained turn meets a message of the user's with no call."""
     turns = row["messages"]
     return any(
@@ -70,7 +70,7 @@ def make_data(args: argparse.Namespace) -> None:
     out, draw = args.output, random.Random(args.seed)
     callwright.build(args.sources, out / "build", against=args.bfcl, seed=args.seed)
     whole = load(out / "build" / "train.jsonl")
-    share = sum(map(holds_back, whole)) / len(whole)
+    share = sum(map(abstains, whole)) / len(whole)
     rows = short_rows(args, "train")
     save(out / "mix.jsonl", drawn(rows, args.rows, share, draw))
     sources = [row for row in rows if row["kind"] == "source"]
@@ -91,7 +91,7 @@ def short_rows(args: argparse.Namespace, split: str) -> list[Row]:
 
 
 def drawn(rows: list[Row], count: int, share: float, draw: random.Random) -> list[Row]:
-    """``count`` rows, group by group, of which ``share`` hold back."""
+    """``count`` rows, group by group, of which ``share`` abstain."""
     groups = defaultdict(list)
     for row in rows:
         groups[row["group"]].append(row)
@@ -99,8 +99,8 @@ def drawn(rows: list[Row], count: int, share: float, draw: random.Random) -> lis
     chosen = []
     for group in draw.sample(list(groups.values()), len(groups)):
         for row in group:
-            if room[holds_back(row)]:
-                room[holds_back(row)] -= 1
+            if room[abstains(row)]:
+                room[abstains(row)] -= 1
                 chosen.append(row)
     if len(chosen) < count:
         raise SystemExit(

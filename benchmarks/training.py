@@ -27,10 +27,10 @@ from callwright.inference.loading import find_hardware, keep_freed_memory
 from callwright.inference.prompting import Prompt, Sampling
 from callwright.inference.weights import find_weights
 from callwright.render.setup import prepare
-from callwright.training.fitting import REFRESH_STEPS, Trainer
 from callwright.training.job import make_job
 from callwright.training.model import compute_precision
 from callwright.training.settings import LORA_RANK, choose_settings
+from callwright.training.trainer import Trainer
 from callwright.tuning.workload import load_workload
 
 RATE = 2e-4
@@ -65,11 +65,11 @@ def stock_trl(model, rows, folder):
     return timed(trainer.train)[1].cpu / len(rows)
 
 
-def shared_training(model, workload, form, steps):
-    """The time includes computing the cached prefix, which ``REFRESH_STEPS`` steps then use."""
+def shared_training(model, workload, form):
+    """A cached prefix is timed with all the steps that use it."""
     settings = choose_settings(shared_prefix=form)
     job = make_job(model, workload.setup, settings, workload.train, workload.val)
-    trainer, chosen = Trainer(job), job.steps[:steps]
+    trainer, chosen = Trainer(job), job.steps[: job.refresh_every if form == "cached" else 1]
     with trainer.computing():
         objective, started = trainer.objective(), time.process_time()
         for examples in chosen:
@@ -103,8 +103,8 @@ def main():
         rows = list(workload.train.sides())
         rows = rows[:: max(1, len(rows) // 64)][:64]
         trl = stock_trl(args.model, rows[: args.slow_rows], Path(work, "trl"))
-    exact = shared_training(args.model, workload, "exact", 1)
-    cached = shared_training(args.model, workload, "cached", REFRESH_STEPS)
+    exact = shared_training(args.model, workload, "exact")
+    cached = shared_training(args.model, workload, "cached")
     plain = decoding(args.model, rows[: args.slow_rows], share=False)
     shared = decoding(args.model, rows, share=True)
     print(table_head("Job", "CPU seconds a row", "Times as fast", numbers=(1, 2)))

@@ -97,7 +97,7 @@ def test_the_real_build_has_enough_of_everything(real):
     assert all(kinds[kind] >= (50 if kind in COMMON else 5) for kind in OPEN_LIST_KINDS), kinds
     assert 0.07 <= kinds["no_tool"] / kinds.total() <= 0.09
     for split in ("train", "val"):
-        holding = [KINDS[r["kind"]].holds_back for r in real.splits[split] if r["kind"] in KINDS]
+        holding = [KINDS[r["kind"]].abstains for r in real.splits[split] if r["kind"] in KINDS]
         assert 0.2 <= sum(holding) / len(real.splits[split]) <= 0.3
     assert sum(row["kind"] == "source" for row in real.splits["test_novel"]) >= 30
     assert len(read_jsonl(real.folder / "pairs.jsonl")) >= 300

@@ -378,9 +378,7 @@ def test_any_source_gets_rows_that_hold_back(build, shared, tmp_path, source, le
     tools = tmp_path / "tools.json" if source == "tau_bench" else None
     built = build(shared / "data" / source, tmp_path / "out", tools=tools)
     train = built.splits["train"]
-    replies = [
-        r["messages"][-1] for r in train if r["kind"] in KINDS and KINDS[r["kind"]].holds_back
-    ]
+    replies = [r["messages"][-1] for r in train if r["kind"] in KINDS and KINDS[r["kind"]].abstains]
     replies = [reply["content"] for reply in replies if not reply.get("tool_calls")]
     in_language = [r for r in replies if r.isascii() == (language == "en")]
     assert len(in_language) >= least * len(train)

@@ -15,6 +15,7 @@ from support import call, chat, read_jsonl, tool, write_jsonl
 from tiny_model import teach
 
 import callwright
+from callwright import privacy
 from callwright.packaging.layout import find_layout
 from callwright.packaging.modelfile import modelfile_text
 from callwright.packaging.package import check_packageable
@@ -78,6 +79,16 @@ def test_only_a_system_prompt_of_every_row_is_the_default(
         row["messages"][:0] = [{"role": "system", "content": system}] * (system != " ")
     served = packaged(tiny, test=write_jsonl(tmp_path / "rows.jsonl", rows))
     assert f'$system := "{default}"' in (served / "Modelfile").read_text()
+
+
+@pytest.mark.parametrize("contact", ["help@acmebank.com", "(415) 867-2671"])
+def test_a_made_up_contact_is_not_served_in_the_system_prompt(tiny, tmp_path, contact):
+    row = chat("Go.", "No.", [tool("open", port="string")])
+    system = privacy.redact_text(f"Escalate to {contact}.", contacts=True)
+    row["messages"].insert(0, {"role": "system", "content": system})
+    served = tmp_path / "served"
+    callwright.package(tiny, served, test=write_jsonl(tmp_path / "rows.jsonl", [row]))
+    assert contact not in system and "Escalate" not in (served / "Modelfile").read_text()
 
 
 def test_no_secret_reaches_the_modelfile(tiny, tmp_path):

@@ -281,7 +281,7 @@ def test_the_saved_template_needs_no_arguments_and_its_end_of_turn_stops(cli, tm
         (["--full", "--lora-rank", "4"], "--lora-rank has no use"),
         (["--beta", "0.2"], "--beta has no use"),
         (["--method", "dpo", "--decision-weight", "2"], "--decision-weight has no use"),
-        (["--max-length", "5"], "all were rejected (too_long 4)"),
+        (["--max-length", "5"], "4 because the row has too many tokens"),
         (["--learning-rate", "1e30", "--epochs", "9", "--full"], "no longer a number"),
     ],
 )
@@ -296,7 +296,7 @@ def test_bad_inputs_and_outputs_are_explained(tmp_path, built, base, tuned):
             callwright.train(rows, output, model=model, **settings)
 
     fails("holds test, val as well as train", built / "[tv]*.jsonl")
-    fails("not_a_pair 4", built / "train.jsonl", method="dpo")
+    fails("4 because the row is no preference pair", built / "train.jsonl", method="dpo")
     fails("would replace the input", output=base)
     fails("would replace the input", output=built)
     fails("is an adapter", model=tuned[0] / "adapter")

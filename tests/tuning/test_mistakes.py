@@ -43,9 +43,10 @@ def test_wrong_replies_become_pairs_of_which_half_are_about_arguments(cli, tmp_p
     }
 
 
-@pytest.mark.parametrize("name", ["val.jsonl", "test.jsonl", "test_novel.jsonl"])
+@pytest.mark.parametrize("name", ["val", "test", "test_novel", "my_test", "test-cases", "rows"])
 def test_held_out_rows_are_refused(tmp_path, name):
-    run = run_on(write_jsonl(tmp_path / name, ROWS[:2]), tmp_path / "run")
+    rows = [row | {"split": "test"} if name == "rows" else row for row in ROWS[:2]]
+    run = run_on(write_jsonl(tmp_path / f"{name}.jsonl", rows), tmp_path / "run")
     with pytest.raises(CallwrightError, match="must not be trained on"):
         callwright.mistakes(run, tmp_path / "out")
     assert not (tmp_path / "out").exists()

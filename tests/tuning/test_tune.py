@@ -6,6 +6,7 @@ import shutil
 
 import pytest
 from doc_commands import commands
+from mock_server import MockServer
 from support import call, chat, read_jsonl, tool, write_jsonl
 from tiny_model import make_model
 
@@ -99,14 +100,86 @@ def test_stopped_in_every_stage_it_ends_the_same_and_repeats_nothing(home, tuned
 
 
 def test_a_folder_is_refused_for_other_inputs_or_if_it_is_the_users_own(home, tuned, tmp_path):
-    with pytest.raises(CallwrightError, match="begun with other inputs"):
+    with pytest.raises(CallwrightError, match="begun with other test rows"):
         tune(home, home / "tuned", test=())
-    with pytest.raises(CallwrightError, match=r"epochs was 3\.0"):
+    with pytest.raises(CallwrightError, match="begun with other flags"):
+        tune(home, home / "tuned", format="openai")
+    with pytest.raises(CallwrightError, match="begun with other training settings"):
         tune(home, home / "tuned", epochs=4)
     (tmp_path / "report.html").write_text("mine", "utf-8")
     with pytest.raises(CallwrightError, match="Name a new"):
         tune(home, tmp_path)
     assert [path.name for path in tmp_path.iterdir()] == ["report.html"]
+
+
+def built_by_tune(home, inputs, output, **settings):
+    """The train rows and the test rows, from a run that is stopped once it has them."""
+
+    def stop(label, *_):
+        if label == "baseline":
+            raise KeyboardInterrupt
+
+    with progress.listening(stop), pytest.raises(KeyboardInterrupt):
+        callwright.tune(inputs, output, model=home / "base", workers=1, **settings)
+    return read_jsonl(output / "data/train.jsonl"), read_jsonl(output / "test.jsonl")
+
+
+@pytest.mark.parametrize("by", ["file", "column"])
+def test_the_inputs_own_test_split_is_tested_on_and_never_trained_on(home, tmp_path, by):
+    requests = ["Oslo, tides", "High water in Oslo?", "When is the ebb at Oslo", "Oslo", "Oslo now"]
+    held = [chat(text, [call(port="Oslo")], TOOLS) for text in requests]
+    (given := tmp_path / "given").mkdir()
+    if by == "file":
+        write_jsonl(given / "train.jsonl", EXAMPLES)
+        write_jsonl(given / "test.jsonl", held)
+    else:
+        write_jsonl(given / "rows.jsonl", EXAMPLES + [row | {"split": "test"} for row in held])
+    train, test = built_by_tune(home, given, tmp_path / "m")
+    assert {row["messages"][0]["content"] for row in train}.isdisjoint(requests)
+    assert {row["messages"][0]["content"] for row in test} > set(requests)
+
+
+def test_a_test_row_without_tools_is_prompted_as_the_examples_are(home, tmp_path):
+    system = {"role": "system", "content": "You help sailors."}
+    examples = [row | {"messages": [system, *row["messages"]]} for row in EXAMPLES]
+    bare = write_jsonl(tmp_path / "bare.jsonl", [chat("Ebb?", [call(port="Oslo")], [], id="mine")])
+    inputs = write_jsonl(tmp_path / "rows.jsonl", examples)
+    train, test = built_by_tune(home, inputs, tmp_path / "m", test=bare)
+    (mine,) = (row for row in test if row["id"] == "mine")
+    assert (mine["tools"], mine["messages"][0]) == (train[0]["tools"], system)
+
+
+def test_a_recipe_whose_source_has_changed_is_refused(home, tmp_path):
+    write_jsonl(tmp_path / "rows.jsonl", EXAMPLES)
+    (recipe := tmp_path / "r.toml").write_text('[[sources]]\npath = "rows.jsonl"\n', "utf-8")
+    built_by_tune(home, recipe, tmp_path / "m")
+    write_jsonl(tmp_path / "rows.jsonl", EXAMPLES[1:])
+    with pytest.raises(CallwrightError, match="begun with other inputs"):
+        callwright.tune(recipe, tmp_path / "m", model=home / "base")
+
+
+def test_a_dry_run_never_pays_a_recipes_teacher(home, tmp_path):
+    write_jsonl(tmp_path / "rows.jsonl", EXAMPLES)
+    with MockServer(["Yes."]) as server:
+        text = (
+            f'[teacher]\nmodel = "m"\nbase_url = "{server.url}"\n[[sources]]\npath = "rows.jsonl"'
+        )
+        (recipe := tmp_path / "r.toml").write_text(text, "utf-8")
+        with pytest.raises(CallwrightError, match="has a model write"):
+            callwright.tune(
+                recipe, tmp_path / "m", model=home / "base", trust_recipe=True, dry_run=True
+            )
+    assert not server.requests
+
+
+def test_tools_are_fixed_even_if_each_system_prompt_has_its_own_date(home, tmp_path):
+    rows = [
+        row | {"messages": [{"role": "system", "content": f"It is day {n}."}, *row["messages"]]}
+        for n, row in enumerate(EXAMPLES[:4])
+    ]
+    dated = write_jsonl(tmp_path / "rows.jsonl", rows)
+    result = callwright.train(dated, tmp_path / "m", model=home / "base", workers=1)
+    assert result.settings["optimizer"] == "muon"
 
 
 def test_a_model_that_is_no_better_exits_1(cli, home, tmp_path):

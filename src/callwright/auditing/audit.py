@@ -36,7 +36,7 @@ class AuditResult:
     counts: dict[str, int]
     """Findings by code."""
     fixed: dict[str, int]
-    """Rows mended, by code."""
+    """Rows fixed, by code."""
     rejected: dict[str, int]
     """Rows that could not be read, by reason."""
     rejects_file: Path | str | None

@@ -10,12 +10,12 @@ from callwright.dataset.rejects import Entry, Reject
 from callwright.errors import CallwrightError
 from callwright.privacy import mask_secrets
 from callwright.record import Record, Tool, opened, replace
-from callwright.record.memo import Memo
+from callwright.record.memo import Memo, share
 
 Hit = tuple[Rule, str, str]
 """A rule, the path at which it is broken, and a message."""
 
-_SOUND_TOOLS = 300_000  # about 100 bytes each
+_SOUND_TOOLS = 600_000  # about 100 bytes each
 _USUAL_ROUNDS = 1_000
 _NOT_ROWS = ("reject", "tool", "set")
 
@@ -32,7 +32,7 @@ class Checker:
         for rule in self.rules:
             if rule.on not in _NOT_ROWS:
                 self._by_part.setdefault(rule.on, []).append(rule)
-        self._sound_tools = Memo[int, None](_SOUND_TOOLS)
+        self._sound_tools = Memo[int, None](share(_SOUND_TOOLS))
 
     def hits(self, record: Record, catalog: Catalog | None = None) -> list[Hit]:
         return self._hits(Row(record, catalog, self._training))
@@ -51,13 +51,13 @@ class Checker:
             record = made[1]
             if made[0].code not in codes:
                 codes.append(made[0].code)
-            # Each of our fixes mends one value, so a long row may need many rounds.
+            # Each of our fixes changes one value, so a long row may need many rounds.
             if (rounds := rounds + 1) == _USUAL_ROUNDS:
                 most += len(hits) + len(row.problems)
             if rounds > most:
                 raise CallwrightError(
                     f"The fixes of {', '.join(codes)} never settle on the row {record.id}. "
-                    "A fix must give None once there is nothing left for it to mend."
+                    "A fix must give None once there is nothing left for it to change."
                 )
         if codes:
             steps = (*record.origin.steps, *(f"fix:{code}" for code in codes))
@@ -116,8 +116,8 @@ def _apply(rule: Rule, row: Row) -> Record | None:
     if rule.fix is None:
         return None
     if rule.on != "tool":
-        mended: Record | None = rule.fix(row)
-        return mended
+        fixed: Record | None = rule.fix(row)
+        return fixed
     before = tuple(map(opened, row.record.tools))
     after = tuple((any(rule.check(tool)) and rule.fix(tool)) or tool for tool in before)
     return None if after == before else replace(row.record, tools=after)
@@ -130,7 +130,7 @@ def _checker(fixing: bool, training: bool = True) -> Checker:
 
 
 def screen(entry: Entry, *, fix: bool = True, training: bool = True) -> Entry | Reject:
-    """The row, mended where that is safe, or its rejection under the first rule that bars it.
+    """The row, fixed where that is safe, or its rejection under the first rule that bars it.
 
     Fixes are noted in ``origin.steps`` as ``fix:CODE``. A rejection's reason is the rule's name,
     and it holds the row as it was read. ``training`` is as in ``checker_for``.

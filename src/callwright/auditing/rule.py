@@ -65,7 +65,7 @@ class Rule:
     """Rows that break the rule, in the notation of ``docs/reference/rules.md``."""
     good: str
     fix: Callable[[Any], Any] | None
-    """Gives the mended tool or record, or None where no repair is safe."""
+    """Gives the fixed tool or record, or None where no repair is safe."""
     blocks: bool
     """Whether ``build`` rejects the row, as it does for every error."""
 

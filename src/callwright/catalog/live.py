@@ -227,7 +227,7 @@ def _configured(path: Path, only: str, timeout: float) -> list[Server]:
         raise CallwrightError(explain(error)) from None
     except RowError as error:  # whose message may quote a key
         problem = error.message.partition(": '")[0].partition(': "')[0]
-        raise CallwrightError(f"{path}: {problem}. Mend the file.") from None
+        raise CallwrightError(f"{path}: {problem}. Fix the file.") from None
     if only and only not in entries:
         raise CallwrightError(f'{path} has no server "{only}". {suggest(only, entries)}')
     folder = path.absolute().parent
@@ -240,7 +240,7 @@ def _configured(path: Path, only: str, timeout: float) -> list[Server]:
                 servers.append(replace(_from_entry(name, entry, folder, timeout), file=path))
             except ValueError as error:
                 raise CallwrightError(
-                    f'{path}: the server "{name}" {error}. Mend that, or run one other server '
+                    f'{path}: the server "{name}" {error}. Fix that, or run one other server '
                     f"with --mcp '{path}#NAME'."
                 ) from None
     if not servers:

@@ -161,7 +161,7 @@ def _load(file: File, *_version: object) -> tuple[Tool, ...]:
     for line, tool, _ in read_catalog(file.path, file.label):
         if isinstance(tool, RowError):
             raise CallwrightError(
-                f"{file.label}:{line}: {tool}. Mend it, or collect the sound tools with "
+                f"{file.label}:{line}: {tool}. Fix it, or collect the sound tools with "
                 f"`callwright tools {file.label} -o tools.json`."
             )
         tools.append(tool)
@@ -179,7 +179,7 @@ def _values(path: Path, label: str) -> Iterator[tuple[int, Any, RowError | None]
             yield from ((n, value, None) for n, value in yaml_documents(text) if value is not None)
             return
     except RowError as error:
-        raise CallwrightError(f"{label}: {error}. Mend the file.") from None
+        raise CallwrightError(f"{label}: {error}. Fix the file.") from None
     for raw in rows(path, label):
         try:
             yield raw.line, raw.decode(), None

@@ -71,7 +71,7 @@ def bundle(document: Json, path: Path, label: str) -> list[Path]:
                 try:
                     parts[name], size = _read_part(target, room)
                 except (RowError, OSError) as error:
-                    raise CallwrightError(f"{label}: in {name}, {error}. Mend that file.") from None
+                    raise CallwrightError(f"{label}: in {name}, {error}. Fix that file.") from None
                 room -= size
                 pointers[target] = quote(pointer_to(_PARTS, name))
                 waiting.append((target, parts[name]))

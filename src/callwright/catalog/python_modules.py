@@ -32,7 +32,7 @@ def read_module(path: Path, label: str) -> "Module":
         problem = f"{label}:{error.lineno or 1}: not valid Python ({error.msg})"
     except (ValueError, RecursionError, MemoryError) as error:
         problem = f"{label}: not valid Python ({error or 'it nests too deeply'})"
-    raise CallwrightError(f"{problem}. Mend the file, or use a Python that is new enough for it.")
+    raise CallwrightError(f"{problem}. Fix the file, or use a Python that is new enough for it.")
 
 
 class Module:

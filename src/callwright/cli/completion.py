@@ -54,7 +54,7 @@ def _names(dest: str) -> Iterable[str]:
         case "to":
             return (writer.name for writer in WRITERS)
         case "kind":
-            return ("source", *KINDS, "synth", "rewrite")
+            return ("source", *KINDS, "synth")
         case "code" | "select" | "ignore":
             return RULES
     return ()

@@ -1,4 +1,4 @@
-"""From a verb's words to its arguments, with mistakes put so that they can be mended."""
+"""From a verb's words to its arguments, with mistakes put so that they can be fixed."""
 
 import argparse
 import difflib

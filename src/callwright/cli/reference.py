@@ -278,7 +278,7 @@ def _keys(shape: type[Struct], meanings: Mapping[str, str]) -> str:
     if odd := set(shape.__struct_fields__) ^ set(meanings):
         raise CallwrightError(
             f"{shape.__name__} and its meanings differ in {', '.join(sorted(odd))}. "
-            f"Mend them in {__name__}."
+            f"Fix them in {__name__}."
         )
     return _table(("Key", "Type", "Default", "Meaning"), _rows(shape, meanings))
 

@@ -26,7 +26,7 @@ def add_bench_options(parser: argparse.ArgumentParser) -> None:
         help="only these categories or kinds; may repeat, or hold commas",
     )
     parser.add_argument(
-        "--strict", action="store_true", help="BFCL, NESTFUL: mend the official quirks"
+        "--strict", action="store_true", help="BFCL, NESTFUL: fix the official quirks"
     )
     parser.add_argument(
         "--functions", metavar="DIR", help="NESTFUL: run its coding functions from this folder"

@@ -104,13 +104,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--shared-prefix",
         choices=("auto", "exact", "cached", "off"),
         default="auto",
-        help="compute the tools that rows share once a step (exact), or once in 8 steps (cached)",
+        help="compute the tools that rows share once a step (exact), or once in 128 rows (cached)",
     )
     add(
         "--save-every",
         type=options.positive,
         metavar="N",
-        help="steps between checkpoints, at which val is scored (default: a quarter of the run)",
+        help="steps between checkpoints (default: a quarter of the run, and 500 at most)",
     )
     options.add_seed(parser)
     options.add_workers(parser)

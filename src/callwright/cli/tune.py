@@ -34,7 +34,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_keeping(parser)
     add_chat_template(training := parser.add_argument_group("training"))
     add = training.add_argument
-    add("--epochs", type=float, metavar="X", help="default: from 1 to 2, by the size of the set")
+    add("--epochs", type=float, metavar="X", help="default: 1, or 1.5 for a small set")
     add("--learning-rate", type=float, metavar="X", help="default: that of train")
     add("--lora-rank", type=options.positive, metavar="N", help="default: 16")
     add(
@@ -95,6 +95,12 @@ def _say_result(result: "TuneResult") -> None:
         _say_second_round(result.second_round)
     for header, *rows in (paired_table(comparison.by_category, names), comparison.table(names)):
         say(f"\n{table(header, rows)}")
+    for name, count in zip(names, comparison.not_graded.values(), strict=True):
+        if count:
+            say(
+                f"{count:,} replies of the {name} model were cut off or missing, and count as "
+                "wrong. For a model that thinks first, try --template-arg enable_thinking=false."
+            )
     say(f"\nThe model is in {result.folder / 'model'}")
     say(f"Results by tool, and the failures, are in {result.folder / 'report.html'}")
     if result.package:

@@ -99,7 +99,7 @@ def _from_sakthai(given: str) -> BenchList:
     flagged: dict[int, Tool] = {}
     for item in read_sources(find_sources(given)):
         if isinstance(item, Reject):
-            raise CallwrightError(f"{item}. Mend the row: its request is not known otherwise.")
+            raise CallwrightError(f"{item}. Fix the row: its request is not known otherwise.")
         record = item.record
         if not record.bench or record.bench.name != "sakthai" or CUT_STEP in record.origin.steps:
             raise CallwrightError(

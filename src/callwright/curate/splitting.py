@@ -24,7 +24,15 @@ from callwright.curate.held_out import (
     identity,
     synonyms,
 )
-from callwright.curate.stratify import NOVEL, SPLITS, TEST, TRAIN, VAL, allot, with_every_tool
+from callwright.curate.stratify import (
+    NOVEL,
+    SPLITS,
+    TEST,
+    TRAIN,
+    VAL,
+    stratified_split,
+    with_every_tool,
+)
 from callwright.dataset.parts import Part, write_lines
 from callwright.engine import Engine
 from callwright.errors import CallwrightError
@@ -329,7 +337,7 @@ def _decide(
         tools, tool_of = np.unique(needs.identities[needs.called, 0], return_inverse=True)
         sources *= len(tools) + 1  # so that each split gets its share of each tool
         sources[rows[needs.called]] += 1 + tool_of
-    split_of = allot(group_of, kinds, sources, order, fixed, (train, val, test))
+    split_of = stratified_split(group_of, kinds, sources, order, fixed, (train, val, test))
     if cover_tools and train:
         calls = needs.groups[needs.called], tool_of
         split_of = with_every_tool(split_of, weights, *calls, in_test=bool(test))

@@ -14,7 +14,7 @@ _OUTSIZED = 0.02
 _MOST_TEST = 0.25
 
 
-def allot(
+def stratified_split(
     group_of: Indexes,
     kinds: Indexes,
     sources: Indexes,

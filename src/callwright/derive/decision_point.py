@@ -124,11 +124,14 @@ class DecisionPoint:
         said = (words(message.content or "") for message in earlier if message.role == "user")
         return all(len(each) < _LEAST_TASK_WORDS for each in said) and not self.answers_a_question
 
-    @cached_property
+    @property
     def task_start(self) -> "DecisionPoint":
         """The point at which the user first asked for this task, before any questions about it."""
-        if not self.answers_a_question:
-            return self
+        return self._earlier_start if self.answers_a_question else self
+
+    @cached_property
+    def _earlier_start(self) -> "DecisionPoint":
+        """Cached apart, as a point that held itself would outlive its pool."""
         earlier = DecisionPoint(self.record, self.index - 2)
         if len(words(earlier.request)) < _LEAST_TASK_WORDS:
             raise RowError("task_not_stated", "no one message says what the user wants")

@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 
 from callwright.derive import bank
 from callwright.derive.decision_point import DecisionPoint, request_points
-from callwright.derive.english.words import name_words, wordset
+from callwright.derive.english.words import wordset
 from callwright.derive.grounding import arguments_of, spans_of
 from callwright.derive.similarity import (
     NEAR_REQUEST,
@@ -30,7 +30,7 @@ from callwright.derive.similarity import (
 )
 from callwright.errors import RowError
 from callwright.record import Record, Tool, decode_sealed, opened
-from callwright.text import words
+from callwright.text import name_words, words
 
 T = TypeVar("T")
 

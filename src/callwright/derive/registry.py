@@ -23,7 +23,7 @@ _FROM_ENVIRONMENTS = (
     Kind("env", "a task in an environment, verified by running it", 0.015),
     Kind("env_multicall", "two or three calls that work in any order", 0.005),
     Kind("nested", "one call's output feeds the next", 0.005),
-    Kind("fault_recovery", "a call failed; retry, mend it or say so", 0.01),
+    Kind("fault_recovery", "a call failed; retry, fix it or say so", 0.01),
 )
 _BUILT_IN = (
     *no_tool.KINDS,

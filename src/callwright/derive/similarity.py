@@ -21,7 +21,6 @@ from callwright.derive.english.words import (
     CREATING_VERBS,
     READING_VERBS,
     VERBS,
-    name_words,
     stem,
     terms,
 )
@@ -29,6 +28,7 @@ from callwright.derive.grounding import is_id
 from callwright.embed.static import default_embedder
 from callwright.record import Record, Tool, opened, replace
 from callwright.record.structure import needed_tools
+from callwright.text import name_words
 
 Vector = NDArray[np.float32]
 

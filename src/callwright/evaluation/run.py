@@ -150,7 +150,7 @@ def evaluate(
         format: The benchmark's format, if it should not be detected.
         tools: A file of tools, for a format that keeps them apart.
         categories: Run only these categories or kinds.
-        strict: For BFCL and NESTFUL, mend the official rules' quirks.
+        strict: For BFCL and NESTFUL, fix the official rules' quirks.
         functions: For NESTFUL, the folder whose coding functions may be run.
         workers: The number of processes, where a benchmark uses any.
         environments: For episodes, the environments to use. By default, the built-in ones.

@@ -47,7 +47,7 @@ def score(
         format: The benchmark's format, if it should not be detected.
         tools: A file of tools, for a format that keeps them apart.
         categories: Grade only these categories or kinds.
-        strict: For BFCL and NESTFUL, mend the official rules' quirks.
+        strict: For BFCL and NESTFUL, fix the official rules' quirks.
         functions: For NESTFUL, the folder whose coding functions may be run.
         workers: The number of processes, where a benchmark uses any.
         fail_under: The least accuracy, from 0 to 1. ``failed_gates`` says if it was not reached.

@@ -107,7 +107,7 @@ def atomic_file(
             draft = batch.undo.enter_context(scratch(copies_folder())) / "draft"
             commit: Callable[[], object] = partial(remote.upload, draft, url)
         else:
-            batch.undo.enter_context(claiming(path := path.resolve(), output))
+            batch.undo.enter_context(output_lock(path := path.resolve(), output))
             draft = _draft_of(path)
             batch.undo.callback(draft.unlink, missing_ok=True)
             commit = partial(draft.replace, path)
@@ -166,7 +166,7 @@ def atomic_folder(
         )
     if path == Path.cwd() or path in Path.cwd().parents:
         raise CallwrightError(f"{output} holds the working directory. Name a folder inside it.")
-    with claiming(path, output), needing_room(path.parent):
+    with output_lock(path, output), needing_room(path.parent):
         if manifest and (path / marker).exists():
             _check_ours(path, manifest, str(output))
         draft = _draft_of(path)
@@ -179,7 +179,7 @@ def atomic_folder(
 
 
 @contextmanager
-def claiming(path: Path, output: PathLike) -> Iterator[None]:
+def output_lock(path: Path, output: PathLike) -> Iterator[None]:
     """Be the only run that writes ``path``, and clear up after one that was killed."""
     with ExitStack() as stack:
         try:

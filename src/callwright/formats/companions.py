@@ -82,7 +82,7 @@ def _load(path: Path, modified: int, size: int, build: Callable[[Iterator[Json]]
     try:
         return build(_rows(path))
     except RowError as error:
-        message = f"{path}: {error}. The rows beside it depend on this file. Mend or restore it."
+        message = f"{path}: {error}. The rows beside it depend on this file. Fix or restore it."
         raise CallwrightError(message) from None
 
 

@@ -67,7 +67,7 @@ class Prompter:
 
 
 def _paired(messages: Sequence[Message]) -> tuple[Message, ...]:
-    """A history that training would refuse is mended as it is for a server."""
+    """A history that training would refuse is fixed as it is for a server."""
     try:
         if not any(isinstance(c.arguments, str) for turn in messages for c in turn.tool_calls):
             return with_paired_results(tuple(messages), set())

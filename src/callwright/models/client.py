@@ -86,7 +86,7 @@ class Provider:
                 self.awaited = self.batch.write()
 
     def _learn_from(self, batch: BatchFiles) -> None:
-        """A refusal that an adaptation mends is not held against its request."""
+        """A refusal that an adaptation fixes is not held against its request."""
         for failures in batch.failures.values():
             for line, failure in list(failures):
                 sent = {"messages": [], **line["body"]}
@@ -198,7 +198,7 @@ class Client:
         batch, meter = self._provider.batch, self._provider.meter
         assert batch is not None
         failures = [failure for _, failure in batch.failures.get(key, ())]
-        # A refused key or a spent quota is no fault of the request, and the user can mend it.
+        # A refused key or a spent quota is no fault of the request, and the user can fix it.
         own = [each for each in failures if not (each.advice or each.is_about_key)]
         if own and (not own[-1].retry or len(own) > self.endpoint.retries):
             return RequestError(own[-1].message)

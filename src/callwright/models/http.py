@@ -34,7 +34,7 @@ _MAX_RESPONSE_BYTES = 32 << 20
 _FAILURES_IN_A_ROW = 32
 _SHOWN_CHARACTERS = 400
 _NO_CREDIT = ("insufficient_quota", "billing_hard_limit_reached", "billing_not_active")
-# llama.cpp answers 500 to broken arguments in the history, which no retry mends.
+# llama.cpp answers 500 to broken arguments in the history, which no retry fixes.
 _PERMANENT = ("Failed to parse tool call arguments", "content_filter")
 # vLLM and llama.cpp name the flag without which they refuse every request that has tools.
 _TOOL_FLAGS = ("--enable-auto-tool-choice and --tool-call-parser", "--jinja")
@@ -99,7 +99,7 @@ class Connection:
         await self._session.close()
 
     async def post(self, route: str, body: Json, check: Check) -> Json | Failure:
-        """The response, or the failure that retrying did not mend."""
+        """The response, or the failure that retrying did not fix."""
         attempt = 0
         while True:
             await self._wait_for_turn()
@@ -137,7 +137,7 @@ class Connection:
         # Failures come back sooner than replies, so wait for more of them than can be in flight.
         enough = max(_FAILURES_IN_A_ROW, 2 * self._endpoint.concurrency)
         if not advice and self._failed_in_a_row >= enough:
-            advice = f"{self._failed_in_a_row} requests in a row have failed. Mend the cause"
+            advice = f"{self._failed_in_a_row} requests in a row have failed. Fix the cause"
         if not advice:
             return RequestError(failure.message)
         cause = f"{self._endpoint.address}: {failure.message.rstrip('.')}"

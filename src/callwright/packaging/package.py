@@ -13,7 +13,7 @@ from callwright.dataset.reading import read_sources
 from callwright.dataset.rejects import Entry
 from callwright.errors import CallwrightError, RowError, first_line, suggest
 from callwright.files import remote
-from callwright.files.output import atomic_file, claiming
+from callwright.files.output import atomic_file, output_lock
 from callwright.files.paths import PathLike
 from callwright.files.scratch import needing_room, scratch
 from callwright.inference.weights import find_weights
@@ -23,6 +23,7 @@ from callwright.packaging.gguf_vocab import UnsupportedError
 from callwright.packaging.layout import Layout, LayoutError, find_layout
 from callwright.packaging.modelfile import is_unedited, modelfile_text
 from callwright.packaging.servers import GGUF, MODELFILE
+from callwright.privacy.detectors import has_made_up_contact
 from callwright.record import Json, Record, Tool, replace
 from callwright.record.structure import with_paired_results
 from callwright.render.setup import Setup, prepare
@@ -89,14 +90,15 @@ class _Prompts:
         if layout and not layout.matches(setup.template, messages, shown.tools):
             self.differing.append(record.id)
 
-    # A Modelfile is passed around with its model, so it is given nothing that holds a secret.
+    # A Modelfile is passed around with its model, so it is given nothing that holds a secret. And
+    # a made-up address in its system prompt would be given out to real users.
     def carried_tools(self) -> list[Tool]:
         commonest = (self.tools[key] for key, _ in self.uses.most_common(_MOST_CARRIED_TOOLS))
         return [tool for tool in commonest if not _holds_secret(bytes(tool.json).decode())]
 
     def shared_system(self) -> str:
         system, *others = self.systems or {""}
-        return "" if others or _holds_secret(system) else system
+        return "" if others or _holds_secret(system) or has_made_up_contact(system) else system
 
 
 def _holds_secret(text: str) -> bool:
@@ -197,7 +199,7 @@ def package(
     context = context or _fitting_context(prompts, setup)
     carried, system = prompts.carried_tools(), prompts.shared_system()
 
-    with claiming(out / GGUF, out / GGUF), scratch(out) as drafts, needing_room(out):
+    with output_lock(out / GGUF, out / GGUF), scratch(out) as drafts, needing_room(out):
         adds_bos = writer.write(folder, drafts / GGUF, quantization)
         (drafts / GGUF).replace(out / GGUF)
     if layout:
@@ -316,8 +318,11 @@ def _ollama_notes(prompts: _Prompts, context: int) -> Iterator[str]:
             "In Ollama, a request with no system prompt gets that of the test rows: "
             f"{shorten(system, _SHOWN, placeholder='...')!r}"
         )
-    if any(map(_holds_secret, prompts.systems)) and len(prompts.systems) == 1:
-        yield "The system prompt holds a secret, so it is not in the Modelfile. Send it yourself."
+    elif len(prompts.systems) == 1 and any(prompts.systems):
+        yield (
+            "The system prompt holds a secret or a made-up contact, so it is not in the Modelfile. "
+            "Send it yourself."
+        )
     if prompts.differing:
         yield (
             f"{len(prompts.differing):,} of {prompts.count:,} test prompts will differ in Ollama, "

@@ -26,6 +26,7 @@ from callwright.errors import RowError
 from callwright.pipeline.quotas import NotMade, Order
 from callwright.pipeline.row_index import Rows, check_new
 from callwright.record import Record, decode_sealed, digest, encode, replace
+from callwright.schema.tools import wrapped_tools
 from callwright.seeding import rng
 
 _Try = tuple[int, int]
@@ -82,6 +83,7 @@ def _prompt_key(record: Record) -> int:
 
 def label_shard(seed: int, task: tuple[Part, Path]) -> Part:
     """The part, with the questions that its dialogues ask marked as such."""
+    wrapped_tools.forget()  # the inputs have all been read, and deriving needs the memory
     part, path = task
     lines, changed = part.encoded(), False
     for index, line in enumerate(lines):
@@ -192,7 +194,7 @@ class _Deriver:
         row = replace(row, id=f"{row.id}{lap + 1}") if lap else row
         if kind.check:
             kind.check(row, point, draw)
-        row = like_its_parent(perhaps_hedged(row, point, draw) if kind.holds_back else row, point)
+        row = like_its_parent(perhaps_hedged(row, point, draw) if kind.abstains else row, point)
         check_new([row], self._settings.ids)
         check_row(row)
         if row.tools is not point.tools and self._barred.any_of(row.tools):

@@ -42,7 +42,7 @@ def errors_of(plan: Plan, funnel: Funnel, written: Contents) -> list[str]:
                 (_, reason), _ = min(lost.items(), key=lambda item: (-item[1], item[0]))
                 errors.append(
                     f"No row of {name} is in the set: {counted(lost.total(), 'row')} went to "
-                    f"rejects.jsonl, most often {because(reason)}. Mend the source, or leave "
+                    f"rejects.jsonl, most often {because(reason)}. Fix the source, or leave "
                     "it out."
                 )
     sources = {source for part in funnel.passes[-1] for source, _ in part.kept}

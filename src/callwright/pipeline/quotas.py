@@ -92,7 +92,7 @@ class Quotas:
             self._caps[name] = spread(cap, weights)[list(sizes).index(split)]
         if split != "train":
             self._shares |= {name: 0 for name in made if KINDS[name].is_for_training_only}
-        holding = [name for name in self._kinds if KINDS[name].holds_back]
+        holding = [name for name in self._kinds if KINDS[name].abstains]
         self._holding = holding if recipe.shares.keys().isdisjoint(holding) else []
         self._tried = {name: [0] * len(shards) for name in self._kinds}
         self._stops = {name: self._most_tries(name, shards) for name in self._kinds}
@@ -118,7 +118,7 @@ class Quotas:
         return orders
 
     def _wanted(self, have: Counter[str]) -> dict[str, int]:
-        """Where default kinds that hold back run dry, the others of them make up to a floor."""
+        """Where default kinds that abstain run dry, the others of them make up to a floor."""
         dry = {k for k in self._kinds if sum(self._tried[k]) >= sum(self._stops[k])}
         wanted = targets(self._shares, self._caps, have, self._closed | dry)
         live = [kind for kind in self._holding if kind not in dry]

@@ -173,7 +173,7 @@ def open_recipe(path: Path, *, trust: bool = False) -> Iterator[Recipe]:
     """The recipe, with its plugins in force until the block ends.
 
     Without ``trust``, a recipe that would run code or reach another machine is refused unrun.
-    Raises ``CallwrightError`` with the file, the key and the way to mend it.
+    Raises ``CallwrightError`` with the file, the key and the way to fix it.
     """
     with ExitStack() as stack:
         try:

@@ -21,7 +21,7 @@ from callwright.engine import WorkerLostError
 from callwright.engine.journal import Journal
 from callwright.errors import InputWarning
 from callwright.files import remote
-from callwright.files.output import claiming
+from callwright.files.output import output_lock
 from callwright.files.paths import PathLike
 from callwright.files.scratch import cache_folder, is_own, needing_room
 from callwright.pipeline.job import Plan
@@ -42,7 +42,7 @@ def resumable(
     # Workers cache files by path, so two different builds must not share one.
     folder = home / hmac.digest(key, b"folder", "sha256")[:8].hex()
     started, journal = time.monotonic(), None
-    with claiming(home, output), needing_room(home.parent):
+    with output_lock(home, output), needing_room(home.parent):
         if os.path.lexists(home) and not (is_own(home) and folder.is_dir()):
             shutil.rmtree(home)
             _say("An unfinished build had other inputs, settings or code, so this one starts anew.")

@@ -63,7 +63,7 @@ def rule(
         code: The rule's code: capital letters and three digits.
         severity: ``"error"``, ``"warning"`` or ``"info"``. ``build`` rejects a row with an error.
         on: With ``"tool"``, the check is given each ``Tool`` instead of the ``Record``.
-        fix: Is given the same value, and returns it mended, or None where that is not safe.
+        fix: Is given the same value, and returns it fixed, or None where that is not safe.
 
     Example:
         >>> @rule("SHOP001", "error")

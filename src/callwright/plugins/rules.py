@@ -16,7 +16,7 @@ def install(hooks: Iterable[Hook]) -> None:
 
 def _rule(hook: Hook) -> Rule:
     extension = hook.extension
-    severity, mend = extension.options["severity"], extension.options["fix"]
+    severity, repair = extension.options["severity"], extension.options["fix"]
     on_tools = extension.options["on"] == "tool"
 
     def check(given: Any) -> list[tuple[str, str]]:
@@ -25,14 +25,14 @@ def _rule(hook: Hook) -> Rule:
     def fix(given: Any) -> Record | Tool | None:
         before = given if on_tools else with_open_tools(given.record)
         with hook.or_stop(before):
-            after = _mended(before, mend(before))
-        # A fix that mends nothing would be tried for ever.
+            after = _repaired(before, repair(before))
+        # A fix that repairs nothing would be tried for ever.
         helps = after is not None and len(_hits(hook, after)) < len(_hits(hook, before))
         return after if helps else None
 
     named = getattr(extension.function, "__name__", "")
     check.__name__ = named if named.isidentifier() else extension.name.lower()
-    check.__doc__, fix.__doc__ = extension.doc, getattr(mend, "__doc__", None) or "The plugin's."
+    check.__doc__, fix.__doc__ = extension.doc, getattr(repair, "__doc__", None) or "The plugin's."
     return Rule(
         code=extension.name,
         severity=severity,
@@ -40,7 +40,7 @@ def _rule(hook: Hook) -> Rule:
         check=check,
         bad="",
         good="",
-        fix=fix if mend else None,
+        fix=fix if repair else None,
         blocks=severity == "error",
     )
 
@@ -63,7 +63,7 @@ def _is_hit(value: object) -> bool:
     return isinstance(value, tuple) and [type(part) for part in value] == [str, str]
 
 
-def _mended(before: Record | Tool, after: object) -> Record | Tool | None:
+def _repaired(before: Record | Tool, after: object) -> Record | Tool | None:
     if after is None:
         return None
     if isinstance(before, Tool) and isinstance(after, Tool):

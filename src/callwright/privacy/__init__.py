@@ -16,7 +16,7 @@ from callwright.counts import counted
 from callwright.privacy.detectors import Match, prefilter, signed, unescaped
 from callwright.privacy.detectors import find as find
 from callwright.record import Record, Tool, decode, encode, replace
-from callwright.record.memo import Memo
+from callwright.record.memo import Memo, share
 from callwright.seeding import draw, rng
 
 LOG_STEP = "log"
@@ -139,7 +139,7 @@ def is_log(record: Record) -> bool:
     return LOG_STEP in record.origin.steps
 
 
-_clean_tools = Memo[int, bool](300_000)
+_clean_tools = Memo[int, bool](share(600_000))
 
 
 def _may_hold_any(record: Record) -> bool:

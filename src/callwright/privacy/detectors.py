@@ -161,6 +161,11 @@ def _like_ssn(value: str, random: random.Random) -> str:
     return _with_digits(value, "".join(map(str, parts)))
 
 
+def has_made_up_contact(text: str) -> bool:
+    """Whether the text holds what ``_like_email`` or ``_like_phone`` writes."""
+    return bool(re.search(r"\.[a-z]{6}@example\.(?:com|org|net)\b|555[ .-]?\d{4}\b", text))
+
+
 def _like_email(_: str, random: random.Random) -> str:
     name = "".join(random.choice(letters) for letters in ("bdfklmnrstv", "aeiou") * 5)
     return f"{name[:4]}.{name[4:]}@example.{random.choice(('com', 'org', 'net'))}"

@@ -122,6 +122,9 @@ class ToolCache:
                 tools.append(self._learn(key, text))
         return cast("list[Tool]", tools)
 
+    def forget(self) -> None:
+        self._known = Memo(_KNOWN_BYTES)
+
     def _learn(self, key: bytes, text: Raw) -> Sealed:
         tool = self._read(text)
         json, facts = tool.json, (tool.name, tool.digest, tool.depth)

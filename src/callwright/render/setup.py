@@ -142,7 +142,7 @@ def _now() -> datetime:
         return datetime.fromtimestamp(int(epoch), UTC)
     except (ValueError, OverflowError, OSError):
         raise CallwrightError(
-            f"SOURCE_DATE_EPOCH is {epoch!r}, not seconds since 1970. Mend it, or unset it."
+            f"SOURCE_DATE_EPOCH is {epoch!r}, not seconds since 1970. Fix it, or unset it."
         ) from None
 
 

@@ -37,7 +37,7 @@ class Template:
         except (jinja2.TemplateSyntaxError, SyntaxError, RecursionError) as error:
             line = f", line {error.lineno}" if hasattr(error, "lineno") else ""
             raise CallwrightError(
-                f"{self.name}{line}: not valid Jinja: {str(error).rstrip('.')}. Mend it, or use "
+                f"{self.name}{line}: not valid Jinja: {str(error).rstrip('.')}. Fix it, or use "
                 "--chat-template builtin."
             ) from None
         try:

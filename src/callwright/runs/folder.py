@@ -13,7 +13,7 @@ from msgspec import Struct
 
 from callwright import privacy
 from callwright.errors import CallwrightError, InputWarning
-from callwright.files.output import atomic_file, claiming, pretty_json
+from callwright.files.output import atomic_file, output_lock, pretty_json
 from callwright.record import Json, replace
 from callwright.runs.verdicts import Grade, read_verdicts
 
@@ -194,7 +194,7 @@ def writing_run(
     is_started(folder, SETTINGS)
     with ExitStack() as stack:
         try:
-            stack.enter_context(claiming(folder / "run", folder))
+            stack.enter_context(output_lock(folder / "run", folder))
         except CallwrightError:
             raise CallwrightError(
                 f"{folder}: another run is using this folder. Wait for it, or name another."

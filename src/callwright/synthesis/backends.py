@@ -144,9 +144,7 @@ class Connection:
 
     async def _send(self, tool: Tool, arguments: Json, key: str, salt: str) -> Json:
         if self._failed_in_a_row >= _MOST_FAILURES:
-            raise StopRunError(
-                "The MCP server has stopped answering. Mend it, then run this again."
-            )
+            raise StopRunError("The MCP server has stopped answering. Fix it, then run this again.")
         if not is_read_only(tool):  # a change is never made twice, even if its answer is lost
             self.results.put(key, salt, {})
         try:

@@ -1,1 +1,1 @@
-"""Fine-tuning on checked tokens. Only ``trainers`` and ``fitting`` import torch."""
+"""Fine-tuning on checked tokens. Torch is imported only once ``train`` needs its ``Trainer``."""

@@ -19,9 +19,8 @@ from callwright.training.objectives import Objective, Validation
 
 # With fewer val turns than these, a rate says too little.
 _FEWEST_CALLS, _FEWEST_OTHERS = 20, 10
-# A model that is further off has not learnt the decision, and one step would not mend that.
+# A model that is further off has not learnt the decision, and one step would not fix that.
 _MOST_SHIFT = 5.0
-_LEAST_CALL_RATE = 0.9
 # A smaller gain in the sum of the two rates is more likely val's noise than the model's fault.
 _LEAST_GAIN = 0.1
 _CLEARANCE = 0.1
@@ -76,23 +75,21 @@ def calibrate(
     val: Sequence[Example],
     first: Validation,
     rate: float,
-    base_rate: float | None = None,
     *,
+    lowest: bool = False,
     fixed: bool = False,
 ) -> tuple[float, Validation]:
     """Shift the margin of a call at every decision, as val asks.
 
-    Given the base model's ``base_rate`` of calls, the model is made to call just that often, within
-    limits. On a ``fixed`` catalogue it gets the ``spare_shift`` too. Returns how far val's mean
-    margin really moved, in logits, and val's scores after that.
+    ``rate`` and ``lowest`` are those of ``best_shift``. On a ``fixed`` catalogue the model gets the
+    ``spare_shift`` too. Returns how far val's mean margin really moved, in logits, and val's scores
+    after that.
     """
-    if base_rate is not None:
-        rate = min(rate, max(base_rate, _LEAST_CALL_RATE))
     deciding = [_up_to_last_decision(example) for example in val if example.decision_tokens]
     samples, found = deciding[:: max(1, len(deciding) // _SAMPLES)][:_SAMPLES], first
     for again in range(_ROUNDS):
         others, calls = found.margins
-        shift = best_shift(() if again else others, calls, rate, lowest=base_rate is not None)
+        shift = best_shift(() if again else others, calls, rate, lowest=lowest)
         if fixed and not again and (spare := spare_shift(others, calls)):
             shift = min(shift, spare)
         if not shift:

@@ -57,6 +57,8 @@ class Examples:
     """The rows that are used."""
     sources: Counter[tuple[str, str | None]] = field(default_factory=Counter)
     """The same, by source and licence."""
+    tool_lists: Counter[int] = field(default_factory=Counter)
+    """The same, by a hash of the tools on offer."""
     rejected: Counter[str] = field(default_factory=Counter)
     changed: Counter[str] = field(default_factory=Counter)
     reject_lines: list[bytes] = field(default_factory=list)
@@ -66,9 +68,8 @@ class Examples:
         return (side for item in self.items for side in item.sides)
 
     def has_fixed_catalogue(self) -> bool:
-        """Whether most samples offer the same tools, under the same system prompt."""
-        counts = Counter(item.catalogue for item in self.items)
-        return 2 * max(counts.values(), default=0) > len(self.items)
+        """Whether most rows offer the same tools. Their system prompts may differ, as by a date."""
+        return 2 * max(self.tool_lists.values(), default=0) > self.tool_lists.total()
 
     def decisions(self) -> Counter[bool]:
         """The turns that could call, by whether they do."""
@@ -107,6 +108,7 @@ def load_examples(
         total.items += made.items
         total.kinds += made.kinds
         total.sources += made.sources
+        total.tool_lists.update(made.tool_lists)
         total.rejected += made.rejected
         total.changed += made.changed
         total.reject_lines += [part.rejects_path.read_bytes(), *made.reject_lines]
@@ -138,10 +140,11 @@ def _of_part(setup: Setup, method: Method, part: Part) -> Examples:
                     sides=sides,
                     decision_tokens=sample.decision_tokens,
                     catalogue=catalogue,
-                    repeats_parent=record.kind == "rewrite",
+                    repeats_parent="swap_values" in record.origin.steps,
                 )
             )
         made.kinds[record.kind] += 1
+        made.tool_lists[digest(sorted(tool.digest for tool in record.tools))] += 1
         made.sources[record.origin.source, record.origin.license] += 1
         if tokenized.changes:
             line = {"version": TOKENS_VERSION, "id": record.id, "changes": tokenized.changes}

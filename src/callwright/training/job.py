@@ -12,7 +12,8 @@ from callwright.training.examples import Example, Examples
 from callwright.training.order import plan
 from callwright.training.settings import Method, Settings
 
-_CHECKPOINTS = 4
+_CHECKPOINTS, _MOST_STEPS_UNSAVED = 4, 500
+_ROWS_A_REFRESH = 128
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +28,11 @@ class Job:
     watches_val: bool
     """Whether val is scored at each checkpoint, and not only before and after the run."""
 
+    @property
+    def refresh_every(self) -> int:
+        """The steps for which a cached prefix is kept."""
+        return math.ceil(_ROWS_A_REFRESH / self.settings.batch_size)
+
 
 def make_job(
     model: str,
@@ -38,7 +44,7 @@ def make_job(
 ) -> Job:
     order, size = [train.items[index] for index in plan(train.items, settings)], settings.batch_size
     steps = [order[start : start + size] for start in range(0, len(order), size)]
-    every = save_every or math.ceil(len(steps) / _CHECKPOINTS)
+    every = save_every or min(math.ceil(len(steps) / _CHECKPOINTS), _MOST_STEPS_UNSAVED)
     # Scoring a sample costs half of training it, so this holds val to a twentieth of the run.
     cheap = 10 * len(val.items) <= every * size
     watches = bool(val.items) and (cheap or save_every is not None)

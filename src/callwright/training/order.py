@@ -51,7 +51,7 @@ def _families(examples: Sequence[Example], size: int) -> Iterator[Family]:
         for family in [group] if len(group) <= size else _gathered(group, ancestor):
             pieces = math.ceil(len(family) / size)
             # Dealt in turn, so that each piece gets calls and refusals alike.
-            family.sort(key=lambda index: _holds_back(examples[index]))
+            family.sort(key=lambda index: _abstains(examples[index]))
             yield from (family[start::pieces] for start in range(pieces))
 
 
@@ -62,7 +62,7 @@ def _gathered(indices: Sequence[int], key: Callable[[int], str]) -> list[Family]
     return list(found.values())
 
 
-def _holds_back(example: Example) -> bool:
+def _abstains(example: Example) -> bool:
     return any(not decision.calls for decision in example.decision_tokens)
 
 
@@ -70,7 +70,7 @@ def _spread(families: list[Family], examples: Sequence[Example], random: Random)
     """Families with a negative at even distances, so that steps are alike in their decisions."""
     sorts: tuple[list[Family], list[Family]] = ([], [])
     for family in families:
-        sorts[any(_holds_back(examples[index]) for index in family)].append(family)
+        sorts[any(_abstains(examples[index]) for index in family)].append(family)
     placed = [
         ((rank + random.random()) / len(sort), family)
         for sort in sorts

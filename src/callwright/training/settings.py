@@ -1,6 +1,7 @@
 """The choices that decide what a run learns."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Literal, get_args
 
@@ -12,6 +13,7 @@ Optimizer = Literal["adamw", "muon"]
 
 DECISION_WEIGHT = 10.0
 CALL_RATE = 0.95
+_LEAST_CALL_RATE = 0.9
 LORA_RANK = 16
 BETA = 0.1
 
@@ -58,6 +60,13 @@ class Settings:
     match_base: bool = False
     """Whether calibration abstains as much as it can while calling as often as the base model."""
     optimizer: Optimizer = "adamw"
+
+    def wanted_call_rate(self, base_val: Mapping[str, float]) -> float:
+        """The share of val's calls that calibration keeps, given the base model's scores."""
+        rate = self.call_rate or 0.0
+        if self.match_base and "calls_when_needed" in base_val:
+            return min(rate, max(base_val["calls_when_needed"], _LEAST_CALL_RATE))
+        return rate
 
 
 def choose_settings(

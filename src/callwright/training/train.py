@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from callwright.counts import commonest_first, in_a_line
+from callwright.auditing.reasons import why_none_is_left
+from callwright.counts import commonest_first
 from callwright.dataset.sources import input_paths
 from callwright.engine import Engine
 from callwright.errors import CallwrightError, require
@@ -28,14 +29,14 @@ from callwright.training.settings import Method, Sharing, choose_settings, fitte
 from callwright.version import __version__
 
 if TYPE_CHECKING:
-    from callwright.training.fitting import Fitted
+    from callwright.training.trainer import Fitted
 
 _MOST_MERGE_ERROR = 0.3
 # A val rate may fall by this much before the run is said to have made the model worse.
 _MOST_FALL = 0.05
 _RATES = {
     "calls_when_needed": "opens a call in {} of the turns that need one",
-    "abstains_when_needed": "holds back in {} of the turns that need no call",
+    "abstains_when_needed": "abstains in {} of the turns that need no call",
     "exact_calls": "writes {} of the calls exactly",
 }
 PACKAGES = ("torch", "transformers", "peft", "accelerate")
@@ -94,7 +95,7 @@ def train(
         sft_weight: For DPO, the weight of cross-entropy on the chosen sides.
         shared_prefix: How rows share the tokens that they begin with: ``"exact"``, ``"cached"``,
             ``"off"``, or ``"auto"`` to choose from the rows.
-        save_every: Steps between checkpoints. By default, a quarter of the run.
+        save_every: Steps between checkpoints. By default, a quarter of the run or 500 at most.
         chat_template: A Jinja file, or ``"builtin"``, in place of the model's own template.
         template_args: Variables of the template, such as ``{"enable_thinking": False}``.
         loss: The turns that are trained: by their ``"weight"``, ``"all"``, or the ``"last"``.
@@ -181,11 +182,11 @@ def train(
     rejects_file = folder.keep("rejects.jsonl", examples.reject_lines + held_out.reject_lines)
     changes_file = folder.keep("changes.jsonl", examples.change_lines + held_out.change_lines)
     if not examples.items:
-        reasons = in_a_line(commonest_first(examples.rejected))
-        why = f"all were rejected ({reasons}). See {rejects_file}" if reasons else "it is empty"
-        raise CallwrightError(f"The input has no row to train on: {why}.")
+        why = why_none_is_left(commonest_first(examples.rejected))
+        where = f" See {rejects_file}." if rejects_file else ""
+        raise CallwrightError(f"No row is left to train on: {why}.{where}")
 
-    from callwright.training.fitting import Trainer
+    from callwright.training.trainer import Trainer
 
     job = make_job(base, setup, settings, examples, held_out, save_every)
     fitted = Trainer(job).fit(folder)
@@ -228,7 +229,7 @@ def _notes(job: Job, fitted: "Fitted") -> Iterator[str]:
             "`callwright build` adds rows that decline and ask."
         )
     rate = (fitted.curve[-1].val or {}).get("calls_when_needed", 1)
-    if rate < (job.settings.call_rate or 0):
+    if rate < job.settings.wanted_call_rate(fitted.base_val or {}):
         yield (
             f"The model opens a call in only {rate:.0%} of the val turns that need one. Train for "
             "longer, or give val more rows that call."

@@ -12,13 +12,14 @@ from typing import Any
 import msgspec
 
 from callwright import progress
-from callwright.dataset.sources import find_inputs, input_paths
+from callwright.dataset.reading import read
+from callwright.dataset.sources import input_paths
 from callwright.errors import CallwrightError, require
 from callwright.evaluation.compare import Comparison, compare
 from callwright.evaluation.run import evaluate
-from callwright.export.convert import convert
-from callwright.files.output import atomic_file, claiming, guard_inputs, pretty_json
-from callwright.files.paths import Inputs, PathLike, as_list, sha256_of
+from callwright.export.memory import write
+from callwright.files.output import atomic_file, guard_inputs, output_lock, pretty_json
+from callwright.files.paths import Inputs, PathLike, sha256_of
 from callwright.files.scratch import scratch
 from callwright.packaging.package import PackageResult, check_packageable, package
 from callwright.pipeline.build import build
@@ -28,7 +29,9 @@ from callwright.reporting.report import report
 from callwright.runs.folder import is_started, read_settings
 from callwright.synthesis.synth import Estimate, SynthResult, synth
 from callwright.training.result import TrainResult
+from callwright.training.settings import choose_settings
 from callwright.training.train import PACKAGES, train
+from callwright.tuning.inputs import TuneInputs, as_in_production, catalogue_of, sort_inputs
 from callwright.tuning.mistakes import MistakesResult, mistakes
 from callwright.tuning.workload import TuneEstimate, Workload, load_workload
 
@@ -104,9 +107,10 @@ def tune(
             ``report.html``.
         model: The student: a hub name or a folder.
         test: Your own test rows. They join the build's, and rows that overlap them are not trained.
+            So do the rows of ``inputs`` whose file or ``split`` column says val or test.
         teacher: A model that writes examples for the tools, in the style of any that are given.
         teacher_options: Arguments of ``synth``, such as ``base_url``, ``rows`` and ``system``.
-        epochs: Passes over the rows. By default from 1 for a large set to 2 for a small one.
+        epochs: Passes over the rows. By default from 1 for a large set to 1.5 for a small one.
         learning_rate: As in ``train``.
         lora_rank: As in ``train``.
         second_round: Then train on the model's own mistakes, and keep that if val gains.
@@ -133,81 +137,41 @@ def tune(
         require(name, "train", "Tuning")
     training = {"epochs": epochs, "learning_rate": learning_rate, "lora_rank": lora_rank}
     writing = {"model": teacher, "rows": _TEACHER_ROWS, "short": 1, **(teacher_options or {})}
+    given = sort_inputs(
+        inputs, test, format, tools, has_teacher=bool(teacher), trust_recipe=trust_recipe
+    )
     job = _Job(
         Path(output),
         os.fspath(model),
-        _Sources.of(inputs, as_list(test), format, tools, teacher),
+        given,
         writing if teacher else {},
         {"chat_template": chat_template, "template_args": template_args},
         {"keep_failed": keep_failed, "keep_secrets": keep_secrets},
         {name: value for name, value in training.items() if value is not None},
         *(second_round, trust_recipe, seed, workers),
     )
-    guard_inputs(output, [*job.sources.files, Path(model)])
+    guard_inputs(output, [*given.files, *input_paths(given.tests), Path(model)])
     prepare(model, **job.templating)  # a model that cannot be used stops the job before any work
     if gguf:
         check_packageable(model, **job.templating)
     if dry_run:
         return job.estimate()
     is_started(job.folder, _STATE)
-    with claiming(job.folder / "tune", output):
+    with output_lock(job.folder / "tune", output):
         return job.run(_Stages(job.folder, job.settings()), gguf)
-
-
-@dataclass(frozen=True, slots=True)
-class _Sources:
-    examples: list[str]
-    catalogues: list[str]
-    tests: list[str]
-    format: str | None
-    tools: PathLike | None
-    files: list[Path]
-
-    @classmethod
-    def of(
-        cls,
-        inputs: Inputs,
-        tests: list[str],
-        format: str | None,
-        tools: PathLike | None,
-        teacher: str | None,
-    ) -> "_Sources":
-        """Tells lists of tools from examples."""
-        examples, catalogues, files = list[str](), list[str](), list[Path]()
-        for name in as_list(inputs):
-            if name.lower().endswith(".toml"):
-                if teacher:
-                    raise CallwrightError("A recipe names its own sources. Leave out --teacher.")
-                examples.append(name)
-                files += [Path(name)] if Path(name).is_file() else []
-                continue
-            found = find_inputs(name, format, tools, catalogs=True, rows_first=True)
-            (catalogues if all(is_tools for _, is_tools in found) else examples).append(name)
-            files += input_paths([source for source, _ in found])
-        if not (examples or teacher):
-            raise CallwrightError(
-                "The input has no example to learn from. Add some, or name a model that writes "
-                "them with --teacher and --base-url."
-            )
-        if len(catalogues) == 1 and tools is None:
-            tools = catalogues[0]
-        elif catalogues and not teacher:
-            raise CallwrightError("Join the lists of tools into one with `callwright tools` first.")
-        for name in tests:
-            found = find_inputs(name, None, tools, catalogs=False)
-            files += input_paths([source for source, _ in found])
-        return cls(examples, catalogues, tests, format, tools, files)
 
 
 class _Stages:
     """Runs each stage once, and remembers that in the folder."""
 
-    def __init__(self, folder: Path, settings: Json) -> None:
-        self._file, self._state = folder / _STATE, _State(_VERSION, settings)
+    def __init__(self, folder: Path, settings: Mapping[str, Json]) -> None:
+        """``settings`` has, for a stage, what may no longer change once that has finished."""
+        self._file = folder / _STATE
+        self._state = _State(_VERSION, {k: v for own in settings.values() for k, v in own.items()})
         if self._file.is_file():
             stored = read_settings(self._file, _State, "version", _VERSION)
-            changed = [key for key, value in settings.items() if stored.settings.get(key) != value]
-            if changed and stored.done:
+            fixed = (item for stage in stored.done for item in settings.get(stage, {}).items())
+            if changed := {key: None for key, value in fixed if stored.settings.get(key) != value}:
                 raise CallwrightError(
                     f"{folder} was begun with other {' and '.join(changed)}. Name a new folder."
                 )
@@ -230,6 +194,11 @@ class _Stages:
         self._save()
         gc.collect()  # so that two stages' models are never in memory together
 
+    def forget(self, name: str) -> None:
+        """Let the next run try this stage again."""
+        del self._state.done[name]
+        self._save()
+
     def _save(self) -> None:
         with atomic_file(self._file) as out:
             out.write(pretty_json(self._state))
@@ -239,7 +208,7 @@ class _Stages:
 class _Job:
     folder: Path
     model: str
-    sources: _Sources
+    inputs: TuneInputs
     teacher: Json
     """The arguments of ``synth``. Empty if there is no teacher."""
     templating: Json
@@ -250,19 +219,26 @@ class _Job:
     seed: int
     workers: int | None
 
-    def settings(self) -> Json:
-        """What a rerun may not change. ``train`` and ``synth`` guard their own settings."""
-        template = self.templating["chat_template"]
+    def settings(self) -> dict[str, Json]:
+        """What each stage depends on, beyond the stages before it."""
+        template, inputs = self.templating["chat_template"], self.inputs
         model = Path(self.model).resolve() if Path(self.model).is_dir() else self.model
-        chosen = {
-            "inputs": [sha256_of(path) for path in self.sources.files],
-            "model": model,
-            "teacher": self.teacher and [self.teacher["model"], self.teacher["rows"]],
-            "template": [template and Path(template).name, self.templating["template_args"]],
-            "flags": [self.keeping, self.second_round, self.seed],
+        rows = {
+            "inputs": [sha256_of(path) for path in inputs.files],
+            "teacher": self.teacher and [self.teacher.get(k) for k in ("model", "rows", "system")],
+            "flags": [inputs.format, self.keeping, self.seed],
         }
-        settings: Json = msgspec.json.decode(msgspec.json.encode(chosen, enc_hook=os.fspath))
-        return settings
+        chosen = {
+            "synth": rows,
+            "build": rows | {"test rows": [sha256_of(path) for path in input_paths(inputs.tests)]},
+            "baseline": {
+                "model": model,
+                "template": [template and Path(template).name, self.templating["template_args"]],
+            },
+            "train": {"training settings": [self.training, self.second_round]},
+        }
+        stored = msgspec.json.encode(chosen, enc_hook=os.fspath)
+        return msgspec.json.decode(stored, type=dict[str, Json])
 
     def run(self, stages: _Stages, gguf: bool) -> TuneResult | SynthResult:
         folder, runs = self.folder, self.folder / "runs"
@@ -277,8 +253,9 @@ class _Job:
         room, test = workload.reply_room(), folder / "test.jsonl"
         stages.once("baseline", lambda: self._evaluate(test, runs / "base", self.model, room))
         first = folder / ("round1" if self.second_round else "model")
-        settings = {"epochs": workload.epochs()} | self.training
+        settings = workload.schedule() | self.training
         trained = self._train(folder / "data", first, self.model, **self.templating, **settings)
+        stages.finish("train")
         again = self._second_round(stages, first, room) if self.second_round else None
         stages.once("eval", lambda: self._evaluate(test, runs / "tuned", folder / "model", room))
         comparison = compare(runs / "base", runs / "tuned")
@@ -287,25 +264,31 @@ class _Job:
         )
         packaging = partial(package, folder / "model", folder, test=test)
         packaged = stages.once("package", packaging, PackageResult) if gguf else None
+        if packaged and not packaged.passed:
+            stages.forget("package")
         better = (comparison.overall.difference.value or 0) > 0
         return TuneResult(folder, trained, again, comparison, better, packaged)
 
     def estimate(self) -> TuneEstimate | Estimate | SynthResult:
         if self.teacher and not (self.folder / "test.jsonl").is_file():
             return self._synth(dry_run=True)
+        if self.inputs.recipe_asks_a_model:
+            raise CallwrightError(
+                "An estimate needs the rows, and this recipe has a model write some. Run it "
+                "without --dry-run, or estimate that part with `callwright synth --dry-run`."
+            )
         with scratch() as work:
             self._build(work)
             workload = self._workload(work)
-        epochs = self.training.get("epochs") or workload.epochs()
-        return workload.estimate(self.model, epochs, self.training.get("lora_rank"))
+        return workload.estimate(self.model, choose_settings(**workload.schedule() | self.training))
 
     def _synth(self, *, dry_run: bool) -> SynthResult | Estimate:
-        sources = self.sources
+        inputs = self.inputs
         return synth(
-            sources.catalogues or sources.examples,
+            inputs.catalogues or inputs.examples,
             self.folder / "synth",
-            examples=sources.examples,
-            tools=sources.tools if sources.examples else None,
+            examples=inputs.examples,
+            tools=inputs.tools if inputs.examples else None,
             keep_secrets=self.keeping["keep_secrets"],
             dry_run=dry_run,
             seed=self.seed,
@@ -315,14 +298,17 @@ class _Job:
 
     def _build(self, folder: Path) -> None:
         """Write ``data/``, and all test rows as ``test.jsonl``."""
-        sources, data = self.sources, folder / "data"
+        inputs, data = self.inputs, folder / "data"
         written = [self.folder / "synth" / "records.jsonl"] if self.teacher else []
+        own, own_file = list(inputs.own_test_rows(self.workers)), folder / "own_test.jsonl"
+        if own:
+            write(own, own_file)
         stats = build(
-            [*sources.examples, *written],
+            [*inputs.examples, *written],
             data,
-            format=sources.format,
-            tools=sources.tools if sources.examples else None,
-            against=sources.tests,
+            format=inputs.format,
+            tools=inputs.tools if inputs.examples else None,
+            against=[own_file] if own else (),
             trust_recipe=self.trust_recipe,
             seed=self.seed or None,
             workers=self.workers,
@@ -330,17 +316,15 @@ class _Job:
         ).stats
         if stats["errors"]:
             raise CallwrightError(" ".join(stats["errors"]))
-        own = [data / f"{name}.jsonl" for name in ("test", "test_novel")]
-        if not (tests := [str(file) for file in own if file.stat().st_size] + sources.tests):
+        files = [data / f"{name}.jsonl" for name in ("test", "test_novel")]
+        built = [row for file in files if file.stat().st_size for row in read(file)]
+        if not (built or own):
             raise CallwrightError(
                 f"{stats['rows']['kept']:,} examples are too few to hold any out for a test. Add "
                 "more, or name your own test rows with --test."
             )
-        joined = convert(tests, folder / "test.jsonl", tools=sources.tools, workers=self.workers)
-        if joined.rejected:
-            raise CallwrightError(
-                f"Some test rows cannot be read. Mend those in {joined.rejects_file}."
-            )
+        catalogue = catalogue_of(data, stats)
+        write([*built, *(as_in_production(row, catalogue) for row in own)], folder / "test.jsonl")
 
     def _workload(self, folder: Path) -> Workload:
         setup = replace(

@@ -10,14 +10,16 @@ from callwright.dataset.sources import find_sources
 from callwright.engine import Engine
 from callwright.errors import CallwrightError
 from callwright.files.scratch import scratch
+from callwright.record import Json
 from callwright.render.setup import Setup
 from callwright.training.examples import Examples, load_examples
 from callwright.training.job import make_job
-from callwright.training.settings import choose_settings
+from callwright.training.settings import Settings
 
-# A small set is repeated until about this many distinct tokens have been trained on.
-_TOKENS_WANTED = 110_000
-_MOST_EPOCHS = 2
+# A set with fewer distinct tokens than this is not learnt in one pass.
+_FEW_TOKENS, _EPOCHS_IF_FEW = 90_000, 1.5
+# How much of a small catalogue is learnt depends on the number of updates, so each has fewer rows.
+_SMALL_BATCH, _FEW_ROWS = 4, 4000
 _LEAST_REPLY_ROOM = 256
 # What a token costs in other passes, as a share of its cost in training.
 _READING, _WRITING = 0.45, 0.8
@@ -48,12 +50,14 @@ class Workload:
     val: Examples
     test: Examples
 
-    def epochs(self) -> float:
-        """Enough passes to learn from a small set, and one over a large one. In halves."""
+    def schedule(self) -> Json:
+        """Arguments of ``train``. A small set gets more epochs and smaller batches."""
         from callwright.training.forward import tree_size
 
         distinct = tree_size([side.ids for side in self.train.sides()])
-        return min(max(round(2 * _TOKENS_WANTED / distinct) / 2, 1), _MOST_EPOCHS)
+        epochs = _EPOCHS_IF_FEW if distinct < _FEW_TOKENS else 1
+        is_small = len(self.train.items) < _FEW_ROWS and self.train.has_fixed_catalogue()
+        return {"epochs": epochs, "batch_size": _SMALL_BATCH} if is_small else {"epochs": epochs}
 
     def reply_room(self) -> int:
         """A limit on a reply's tokens that every gold fits in twice, and that ends a loop."""
@@ -61,26 +65,25 @@ class Workload:
         turns = (np.diff(np.flatnonzero(np.diff(s.trained, append=False)))[::2] for s in sides)
         return max(_LEAST_REPLY_ROOM, 2 * max(int(sizes.max()) for sizes in turns))
 
-    def estimate(self, model: str, epochs: float, lora_rank: int | None) -> TuneEstimate:
+    def estimate(self, model: str, settings: Settings) -> TuneEstimate:
         """Times one training step, and scales that to the whole job."""
-        from callwright.training.fitting import REFRESH_STEPS, seconds_a_token
+        from callwright.training.trainer import seconds_a_token
 
-        settings = choose_settings(epochs=epochs, lora_rank=lora_rank)
         job = make_job(model, self.setup, settings, self.train, self.val)
         rate, forward = seconds_a_token(job)
         trained = sum(forward.tokens(part) for step in job.steps for part in forward.passes(step))
         val, test = (
             sum(map(forward.tokens, forward.passes(s.items))) for s in (self.val, self.test)
         )
-        refreshed = forward.prefix_tokens() * len(job.steps) / REFRESH_STEPS
+        refreshed = forward.prefix_tokens() * len(job.steps) / job.refresh_every
         written = sum(int(side.trained.sum()) for side in self.test.sides())
         return TuneEstimate(
             train_rows=self.train.kinds.total(),
             val_rows=self.val.kinds.total(),
             test_rows=self.test.kinds.total(),
             tokens=sum(len(side.ids) for side in self.train.sides()),
-            computed_tokens=round(trained / epochs),
-            epochs=epochs,
+            computed_tokens=round(trained / settings.epochs),
+            epochs=settings.epochs,
             steps=len(job.steps),
             shared_prefix=forward.sharing,
             device=forward.model.device.type,

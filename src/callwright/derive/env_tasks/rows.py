@@ -161,7 +161,7 @@ def make_rows(kind: str, index: int, seed: int, environments: Sequence[str]) -> 
             rows = maker.make(Scene.draw(blueprint, tasks, group, rng(seed, group, attempt)))
         except RowError as error:
             if error.reason in ("bad_task", "ungrounded_value", "tool_crashed"):
-                raise  # drawing again would hide a fault that the author should mend
+                raise  # drawing again would hide a fault that the author should fix
             failures.append(error)
             continue
         for row in rows:

@@ -37,7 +37,7 @@ class Kind:
     """Raises ``RowError`` if the finished row's label may be wrong, whatever its maker believed."""
     points: Callable[[Record], list[DecisionPoint]] = request_points
     """The turns of a parent that it can start from."""
-    holds_back: bool = False
+    abstains: bool = False
     """Whether its gold makes no call."""
     is_twin: bool = False
     """Twins are made last, from source and derived rows alike."""

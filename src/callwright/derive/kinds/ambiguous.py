@@ -4,13 +4,13 @@ import re
 import string
 
 from callwright.derive.decision_point import DecisionPoint, derived
-from callwright.derive.english.words import name_words
 from callwright.derive.grounding import is_found, is_id, text_of
 from callwright.derive.kinds import Draw, Kind
 from callwright.derive.kinds.missing_arg import Gap, open_gap
 from callwright.derive.verify import doubt
 from callwright.errors import RowError
 from callwright.record import Message, Record, replace
+from callwright.text import name_words
 
 _CODE_NOUNS = frozenset({"code", "number", "reference", "zip", "zipcode"})
 _LEAST_DIGITS = 3
@@ -73,6 +73,6 @@ KINDS = (
         ambiguous,
         _check,
         needs_one_call=True,
-        holds_back=True,
+        abstains=True,
     ),
 )

@@ -9,7 +9,7 @@ import json
 
 from callwright.derive.decision_point import DecisionPoint, derived, numbered
 from callwright.derive.english.descriptions import label_of
-from callwright.derive.english.words import HOUSEKEEPING, name_words, terms
+from callwright.derive.english.words import HOUSEKEEPING, terms
 from callwright.derive.grounding import has_fallback, text_of, unused_literals
 from callwright.derive.kinds import Draw, Kind
 from callwright.derive.kinds.invalid_value import (
@@ -25,6 +25,7 @@ from callwright.derive.verify import check_calls, doubt
 from callwright.errors import RowError
 from callwright.record import Message, Record, Tool, replace
 from callwright.schema import check_call
+from callwright.text import name_words
 
 _OUTAGES = (
     "Service unavailable: an upgrade is being rolled out.",
@@ -140,7 +141,7 @@ KINDS = (
         add_required,
         _check,
         needs_one_call=True,
-        holds_back=True,
+        abstains=True,
     ),
     Kind(
         "drift_enum",
@@ -150,7 +151,7 @@ KINDS = (
         enum,
         _check,
         needs_one_call=True,
-        holds_back=True,
+        abstains=True,
     ),
     Kind("drift_rename", "a parameter was renamed; use the new name", 0.007, 0, rename, _check),
 )

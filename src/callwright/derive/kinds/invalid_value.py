@@ -5,7 +5,7 @@ import re
 from typing import Any
 
 from callwright.derive.decision_point import DecisionPoint, derived
-from callwright.derive.english.words import name_words, wordset
+from callwright.derive.english.words import wordset
 from callwright.derive.grounding import is_found, is_said, spans_of, text_of, written
 from callwright.derive.kinds import Draw, Kind
 from callwright.derive.pool import sample
@@ -14,6 +14,7 @@ from callwright.derive.verify import doubt
 from callwright.errors import RowError
 from callwright.record import Json, Message, Record, Tool, replace
 from callwright.schema import check_call
+from callwright.text import name_words
 
 _MOST_OPTIONS = 6
 _CATCH_ALLS = "all any other others both auto custom none"
@@ -171,6 +172,6 @@ KINDS = (
         invalid_value,
         _check,
         needs_one_call=True,
-        holds_back=True,
+        abstains=True,
     ),
 )

@@ -11,7 +11,6 @@ from callwright.derive.english.descriptions import action_of
 from callwright.derive.english.words import (
     HOUSEKEEPING,
     READING_VERBS,
-    name_words,
     spoken,
     stem,
     terms,
@@ -33,6 +32,7 @@ from callwright.derive.similarity import cosine, profile_of, vector_of
 from callwright.derive.verify import check_values_absent, check_values_kept, doubt
 from callwright.errors import RowError
 from callwright.record import Message, Record, Tool, replace
+from callwright.text import name_words
 
 # A model could fairly fill these from whatever words are left.
 _FREE_TEXT = HOUSEKEEPING | wordset("q query search keyword keywords term topic prompt description")
@@ -276,7 +276,7 @@ KINDS = (
         missing_arg,
         _check_question,
         needs_one_call=True,
-        holds_back=True,
+        abstains=True,
         rows_per_parent=2,
     ),
     Kind(

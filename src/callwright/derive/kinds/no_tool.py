@@ -53,6 +53,10 @@ def _without_needed(point: DecisionPoint, near_misses: set[str], draw: Draw) -> 
     unfit = (unfit - near_misses) | {tool.name for tool in point.needed}
     if any(call.name in unfit for m in point.task_start.history for call in m.tool_calls):
         raise RowError("tool_already_used", "an earlier turn calls the tool")
+    try:  # no draw of replacements could save the row, so it is not tried again
+        check_unserved(need, (tool for tool in point.tools if tool.name not in unfit), draw.pool)
+    except RowError as error:
+        raise RowError("no_safe_distractor", error.message) from None
     if draw.rng.random() < _UNRELATED_TOOLS:
         candidates = draw.pool.random_tools(_CANDIDATES, draw.rng)
     else:
@@ -91,6 +95,6 @@ def _check(row: Record, point: DecisionPoint, draw: Draw) -> None:
 
 
 KINDS = (
-    Kind("no_tool", "the needed tool is gone; decline", 0.08, 0, no_tool, _check, holds_back=True),
+    Kind("no_tool", "the needed tool is gone; decline", 0.08, 0, no_tool, _check, abstains=True),
     Kind("miss_func", "decline, the tool is added, call", 0.006, 0, miss_func, _check),
 )

@@ -187,7 +187,7 @@ KINDS = (
         0.12,
         out_of_scope,
         _check,
-        holds_back=True,
+        abstains=True,
         rows_per_parent=2,
     ),
     Kind(
@@ -197,7 +197,7 @@ KINDS = (
         0.05,
         direct_answer,
         _check,
-        holds_back=True,
+        abstains=True,
         rows_per_parent=2,
         most_rows=5000,
     ),

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Mapping
 
 from callwright.derive.decision_point import DecisionPoint, derived, last_point
-from callwright.derive.english.words import name_words, terms
+from callwright.derive.english.words import terms
 from callwright.derive.grounding import arguments_of
 from callwright.derive.kinds import Draw, Kind
 from callwright.derive.verify import doubt
@@ -23,6 +23,7 @@ from callwright.record import (
     replace,
     with_open_tools,
 )
+from callwright.text import name_words
 
 _STYLES: tuple[ToolStyle, ...] = ("python", "xml", "compact")
 _TWINNED = (

@@ -150,7 +150,7 @@ def _entries(info: Path) -> Json:
         return msgspec.json.decode(info.read_bytes(), type=Json)
     except msgspec.DecodeError as error:
         raise CallwrightError(
-            f"{info}: cannot add to this file ({error}). Mend it, or write to another folder."
+            f"{info}: cannot add to this file ({error}). Fix it, or write to another folder."
         ) from None
 
 

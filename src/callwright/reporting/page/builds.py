@@ -166,10 +166,10 @@ def _findings(stats: Json, rejected: Rejected) -> Section:
         ]
 
     faults, others = bars(checks=True), bars(checks=False)
-    mended = [sections.rule_bar(name, count) for name, count in stats["fixes"].items()]
-    most = max((bar.values[0] for bar in (*faults, *others, *mended)), default=1)
+    fixed = [sections.rule_bar(name, count) for name, count in stats["fixes"].items()]
+    most = max((bar.values[0] for bar in (*faults, *others, *fixed)), default=1)
     secrets = privacy_sentences(stats)
-    is_clean = not (faults or mended or secrets)
+    is_clean = not (faults or fixed or secrets)
     found = "The sources passed." if is_clean else "What the audit found in the sources."
     return Section(
         "Findings",
@@ -177,7 +177,7 @@ def _findings(stats: Json, rejected: Rejected) -> Section:
         [
             Bars("Rejected for a fault", faults, (("", "bad"),), scale=most),
             Bars("Left out for another reason", others, (("", "s5"),), scale=most),
-            Bars("Mended and kept", mended, (("", "good"),), scale=most),
+            Bars("Fixed and kept", fixed, (("", "good"),), scale=most),
         ],
         secrets,
     )

@@ -3,7 +3,7 @@
 import re
 
 from callwright.scoring.bfcl import checking
-from callwright.scoring.bfcl import strict as mended
+from callwright.scoring.bfcl import strict as corrected
 from callwright.scoring.bfcl.categories import AGENTIC, MULTI_TURN, language_of
 from callwright.scoring.bfcl.decoding import Misshapen, decode
 from callwright.scoring.bfcl.outputs import (
@@ -34,7 +34,7 @@ _DOUBT_AFTER = re.compile(r'"?\s+(?:or\b|is\s+(?:not|wrong|incorrect)\b)')
 def grade(task: Task, output: Output, strict: bool = False) -> Failure | None:
     """The first fault of ``output``, or ``None`` if it is correct.
 
-    The verdict is the official one, quirks included, unless ``strict`` mends them.
+    The verdict is the official one, quirks included, unless ``strict`` fixes them.
     """
     if task.category in MULTI_TURN:
         # Imported here because single-turn scoring is over in less time than this takes to load.
@@ -76,7 +76,7 @@ def grade_calls(task: Task, step: Step, output: Output, strict: bool) -> Failure
         if calls[call].name != shown:
             reason = f"{brief(calls[call].name)} was called; expected {shown!r}"
             return Failure("simple_function_checker:wrong_func_name", reason)
-        check = (mended if strict else checking).check_arguments
+        check = (corrected if strict else checking).check_arguments
         parameters = tool.get("parameters", {})
         found: Failure | None = check(
             calls[call].arguments, options, parameters, language_of(task.category)

@@ -1,4 +1,4 @@
-"""One call against one gold call, with the quirks of the official rules mended.
+"""One call against one gold call, with the quirks of the official rules fixed.
 
 A value is judged by what it means. The gold decides where it disagrees with the tool's schema.
 """

@@ -66,7 +66,7 @@ def gather(tasks: str | None, environments: Sequence[str], options: Options) -> 
             found.left_out.append({"reason": row.reason, "message": str(row)})
     if not found.episodes:
         cause = f" ({found.left_out[0]['message']})" if found.left_out else ""
-        advice = "Name a built set that has environment rows" if tasks else "Mend its tasks"
+        advice = "Name a built set that has environment rows" if tasks else "Fix its tasks"
         raise CallwrightError(f"{tasks or environments[0]} has no episode{cause}. {advice}.")
     return found
 

@@ -30,7 +30,6 @@ _WARMUP = 0.05
 _MOST_GRADIENT_NORM = 1.0
 _MOST_POINTS = 500
 _MUON_MOMENTUM = 0.9
-REFRESH_STEPS = 16
 # On a CPU, activations are recomputed only for a pass of more tokens than this.
 _MOST_KEPT_TOKENS = 4096
 
@@ -161,7 +160,7 @@ class Trainer:
                 )
             progress.announce("training", done, total, note=f"loss {loss:.3f}")
             saves = done % job.save_every == 0 or done == total
-            if saves or done % REFRESH_STEPS == 0:
+            if saves or done % job.refresh_every == 0:
                 self.forward.refresh()
             if saves or done % every == 0:
                 watched = saves and job.watches_val and done < total
@@ -180,11 +179,11 @@ class Trainer:
         """How far the call threshold was moved, if at all, and val's scores after that."""
         settings, val = self._job.settings, self._job.val.items
         found = objective.validate(val)
-        if not (rate := settings.call_rate):
+        if not (rate := settings.wanted_call_rate(base_val)):
             return 0.0, found
-        base_rate = base_val.get("calls_when_needed") if settings.match_base else None
+        lowest = settings.match_base and "calls_when_needed" in base_val
         fixed = self._job.train.has_fixed_catalogue()
-        return calibrate(self.forward, objective, val, found, rate, base_rate, fixed=fixed)
+        return calibrate(self.forward, objective, val, found, rate, lowest=lowest, fixed=fixed)
 
     def _resume(self, checkpoint: Path) -> list[Point]:
         self.trainee.read_checkpoint(checkpoint)
