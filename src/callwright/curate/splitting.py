@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 from msgspec import Struct, msgpack
+from numpy.typing import NDArray
 
 from callwright import progress
 from callwright.counts import counted
@@ -34,6 +35,8 @@ from callwright.curate.stratify import (
     with_every_tool,
 )
 from callwright.dataset.parts import Part, write_lines
+from callwright.dataset.split_names import ROLE_OF, ROLES
+from callwright.dataset.splits import GivenSplits
 from callwright.engine import Engine
 from callwright.errors import CallwrightError
 from callwright.record import Record, decode_sealed, encode, opened, replace
@@ -47,6 +50,7 @@ _MOST_JOINED = 4
 _PARTS_PER_JOINED = 32
 # The share of test that may need held-out tools; with more, it would stop resembling train.
 _MOST_MIXED = 1 / 3
+_SPLIT_OF_ROLE = dict(zip(ROLES, (TRAIN, VAL, TEST), strict=True))
 _DESCRIPTION_KEPT = 240
 _ENOUGH_ROWS = 40  # to calibrate a threshold on
 _Z, _DISAGREEMENT = 1.96 + 0.84, 0.25
@@ -201,6 +205,8 @@ class _Keys(NamedTuple):
     offered: Path
     needed: Path
     """The name and description of the tool in each line of ``needs``."""
+    given: NDArray[np.int8]
+    """The split that the inputs give each row, or -1 for a row that is not from them."""
 
 
 def split_parts(
@@ -211,16 +217,19 @@ def split_parts(
     seed: int = 0,
     *,
     cover_tools: bool = False,
+    given: GivenSplits | None = None,
 ) -> Splits:
     """Every row in one of four splits, with merged groups. No row is rejected.
 
     ``cover_tools`` is for a fixed catalogue: train, and then test, call each tool if they can.
+    The rows that ``given`` holds out stay out of train, unless it holds out every row.
     """
     parts = [part for part in parts if len(part)]
     if not parts:
         return Splits({name: [] for name in SPLITS}, HeldOut(), notes=("There are no rows.",))
     folder.mkdir(parents=True, exist_ok=True)
-    keyed = engine.map(partial(_keys_of, folder, seed, stock_runs(parts, engine)), enumerate(parts))
+    keying = partial(_keys_of, folder, seed, stock_runs(parts, engine), given or GivenSplits([]))
+    keyed = engine.map(keying, enumerate(parts))
     keys = []
     with (openings := folder / "openings").open("wb") as spill:
         for own, signed in progress.track("grouping", keyed, len(parts)):
@@ -257,7 +266,7 @@ def split_parts(
 
 
 def _keys_of(
-    folder: Path, seed: int, stock: Keys, task: tuple[int, Part]
+    folder: Path, seed: int, stock: Keys, given: GivenSplits, task: tuple[int, Part]
 ) -> tuple[_Keys, Signatures]:
     number, part = task
     records, path = part.records(sealed=True), folder / f"offered-{number:06}.npy"
@@ -271,6 +280,7 @@ def _keys_of(
     labels = {label: index for index, label in enumerate(part.kept)}
     label_of = np.array([labels[record.origin.source, record.kind] for record in records])
     grouping, signed = group_keys(records, stock)
+    named = (given.of_record(part.file_of(row), record) for row, record in enumerate(records))
     keys = _Keys(
         grouping,
         msgpack.encode([record.group for record in records]),
@@ -280,6 +290,7 @@ def _keys_of(
         np.array(needs, np.uint64).reshape(-1, 4),
         path,
         path.with_suffix(".needed"),
+        np.array([_SPLIT_OF_ROLE[ROLE_OF[name]] if name else -1 for name in named], np.int8),
     )
     return keys, signed
 
@@ -328,7 +339,7 @@ def _decide(
         needs = needs._replace(synonyms=_synonyms(keys, needs))
     choice = choose_held_out(needs, weights, eligible, order, goal, room)
 
-    fixed = np.where(choice.novel, NOVEL, np.where(choice.mixed, TEST, -1))
+    fixed = np.where(choice.novel, NOVEL, np.where(choice.mixed, TEST, _kept_out(keys, group_of)))
     rest = max(1, total - int(weights[choice.novel].sum()))
     val, test = sizes.val * total / rest, sizes.test * total / rest
     train = 0 if sizes.val + sizes.test + sizes.test_novel > 1 - 1e-6 else max(0, 1 - val - test)
@@ -341,11 +352,20 @@ def _decide(
     if cover_tools and train:
         calls = needs.groups[needs.called], tool_of
         split_of = with_every_tool(split_of, weights, *calls, in_test=bool(test))
+        split_of = np.where((split_of == TRAIN) & (fixed >= 0), fixed, split_of)
 
     notes = _notes(np.bincount(split_of, weights, len(SPLITS)), weights, sizes, needs)
     if mixed := int(weights[choice.mixed].sum()):
         notes.append(f"test has {mixed:,} rows whose groups need both held-out and other tools.")
     return split_of, HeldOut(keys=choice.keys), notes
+
+
+def _kept_out(keys: list[_Keys], group_of: Indexes) -> Indexes:
+    """For each group, val or test if the inputs put one of its rows there, and otherwise -1."""
+    given, splits = np.concatenate([k.given for k in keys]), np.full(group_of.max() + 1, -1)
+    if TRAIN in given:
+        np.maximum.at(splits, group_of[given > TRAIN], given[given > TRAIN])
+    return splits
 
 
 def _synonyms(keys: list[_Keys], needs: Needs) -> Indexes:

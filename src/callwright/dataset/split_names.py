@@ -9,12 +9,12 @@ from callwright.files.paths import stem
 
 TRAIN = "train"
 ROLES = (TRAIN, "validation", "test")
-_ROLE_OF = {
+ROLE_OF = {
     TRAIN: TRAIN,
     **dict.fromkeys(("val", "valid", "validation", "dev"), "validation"),
     **dict.fromkeys(("eval", "test", "test_novel", "holdout"), "test"),
 }
-SPLITS = tuple(_ROLE_OF)
+SPLITS = tuple(ROLE_OF)
 
 _SPLIT_WORD = re.compile(rf"(?<![a-z0-9])({'|'.join(sorted(SPLITS, reverse=True))})(?![a-z0-9])")
 _HELD_OUT_WORD = re.compile(_SPLIT_WORD.pattern.replace(f"{TRAIN}|", ""))
@@ -58,8 +58,8 @@ def hinted_splits(file: str) -> set[str]:
     This is enough for a warning. ``splits_of`` asks for more before it moves a row.
     """
     path = PurePath(file)
-    hints = _ROLE_OF.keys() & re.findall("[a-z]+", plain_name(path.name))
-    return {_ROLE_OF[hint] for hint in hints or _ROLE_OF.keys() & {plain_name(path.parent.name)}}
+    hints = ROLE_OF.keys() & re.findall("[a-z]+", plain_name(path.name))
+    return {ROLE_OF[hint] for hint in hints or ROLE_OF.keys() & {plain_name(path.parent.name)}}
 
 
 def hinted_split(file: str) -> str | None:

@@ -26,21 +26,33 @@ def _stated_split(record: Record) -> str | None:
     return None
 
 
-class InputSplits:
-    """The split of each staged row. ``stated`` has the ``stated_splits`` of each part.
+class GivenSplits:
+    """The split that the inputs give each of their rows.
 
     A held-out file's name decides for all its rows. So does a record file's, as ``build`` and
     ``split`` draw new splits and leave the column as it was.
     """
 
+    def __init__(self, sources: Sequence[Source]) -> None:
+        self.files = splits_of([source.label for source in sources])
+        records = {s.label for s in sources if s.first_format == native.FORMAT.name}
+        self._by_column = {file for file, split in self.files.items() if split == TRAIN} - records
+
+    def of_record(self, file: str, record: Record) -> str | None:
+        """``None`` if ``file`` is not one of the inputs."""
+        stated = _stated_split(record) if record.meta and file in self._by_column else None
+        return stated or self.files.get(file)
+
+
+class InputSplits(GivenSplits):
+    """The same for staged rows. ``stated`` has the ``stated_splits`` of each part."""
+
     def __init__(
         self, sources: Sequence[Source], parts: Sequence[Part], stated: Sequence[list[str]]
     ) -> None:
-        self.files = splits_of([source.label for source in sources])
+        super().__init__(sources)
         self._stated: dict[Path, list[str]] = {}
-        records = {s.label for s in sources if s.first_format == native.FORMAT.name}
-        by_column = {file for file, split in self.files.items() if split == TRAIN} - records
-        by_name = set(self.files)
+        by_name, by_column = set(self.files), self._by_column
         for part, own in zip(parts, stated, strict=True):
             if own and not by_column.isdisjoint(files := list(map(part.file_of, range(len(part))))):
                 self._stated[part.path] = [

@@ -16,6 +16,7 @@ from callwright.curate.decontaminate import drop_contaminated
 from callwright.curate.splitting import DEFAULTS, Splits, for_catalogue, split_parts
 from callwright.dataset.parts import Part
 from callwright.dataset.sources import Source, find_sources
+from callwright.dataset.splits import GivenSplits
 from callwright.engine import Engine
 from callwright.errors import CallwrightError, InputWarning
 from callwright.pipeline.recipe import Recipe, SourceSpec, SynthSpec
@@ -73,7 +74,8 @@ class Job:
         if fixed:
             sizes = for_catalogue(self.recipe.splits, sum(map(len, parts)))
         folder, seed = self.folder("split"), self.recipe.seed
-        return split_parts(parts, folder, self.engine, sizes, seed, cover_tools=fixed)
+        given = GivenSplits(self.plan.sources)
+        return split_parts(parts, folder, self.engine, sizes, seed, cover_tools=fixed, given=given)
 
     def decontaminated(self, parts: Sequence[Part], name: str) -> list[Part]:
         """The parts without the rows that overlap the recipe's benchmarks."""

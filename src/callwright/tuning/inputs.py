@@ -6,17 +6,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from callwright.curate.catalogue import Catalogue
-from callwright.dataset.parts import stage
 from callwright.dataset.reading import read, read_sources
 from callwright.dataset.rejects import Reject
 from callwright.dataset.sources import Source, find_inputs, find_sources, input_paths
-from callwright.dataset.split_names import TRAIN, splits_of
-from callwright.dataset.splits import InputSplits, stated_splits
-from callwright.engine import Engine
 from callwright.errors import CallwrightError
 from callwright.files import remote
 from callwright.files.paths import Inputs, PathLike, as_list, list_files
-from callwright.files.scratch import scratch
 from callwright.pipeline.recipe import open_recipe
 from callwright.record import Json, Message, Record, replace
 
@@ -30,24 +25,13 @@ class TuneInputs:
     tests: list[Source] = field(default_factory=list)
     files: list[Path] = field(default_factory=list)
     """Those of the examples and the catalogues, and those that a recipe names."""
-    has_recipe: bool = False
     recipe_asks_a_model: bool = False
 
-    def own_test_rows(self, workers: int | None) -> Iterator[Record]:
-        """The rows of ``tests``, and the examples that a ``split`` column holds out."""
+    def test_rows(self) -> Iterator[Record]:
         for item in read_sources(self.tests):
             if isinstance(item, Reject):
                 raise CallwrightError(f"A test row cannot be read. Fix or remove it: {item}")
             yield item.record
-        if self.has_recipe or not self.examples:
-            return
-        sources = find_sources(self.examples, self.format, self.tools)
-        with Engine(workers) as engine, scratch() as work:
-            staged = stage(sources, work, engine, stated_splits)
-            if (splits := InputSplits(sources, staged.parts, staged.keys)).is_mixed:
-                for part in staged.parts:
-                    rows = zip(part.records(), splits.of_rows(part), strict=True)
-                    yield from (record for record, split in rows if split != TRAIN)
 
     def add(self, name: str) -> None:
         found = find_inputs(name, self.format, self.tools, catalogs=True, rows_first=True)
@@ -55,18 +39,8 @@ class TuneInputs:
         (self.catalogues if holds_tools else self.examples).append(name)
         self.files += input_paths([source for source, _ in found])
 
-    def hold_out_files(self) -> None:
-        """Example files that are named as val or test, beside training files, become tests."""
-        sources = find_sources(self.examples, self.format, self.tools)
-        splits = splits_of([source.label for source in sources])
-        held_out = [source for source in sources if splits[source.label] != TRAIN]
-        if 0 < len(held_out) < len(sources):
-            self.examples = [str(s.path) for s in sources if splits[s.label] == TRAIN]
-            self.tests += held_out
-
     def add_recipe(self, name: str, trust: bool) -> None:
         self.examples.append(name)
-        self.has_recipe = True
         if not (path := Path(name)).is_file():
             return  # the build says what is wrong
         self.files.append(path)
@@ -116,8 +90,6 @@ def sort_inputs(
         found.tools = found.catalogues[0]
     elif found.catalogues and not has_teacher:
         raise CallwrightError("Join the lists of tools into one with `callwright tools` first.")
-    if found.examples and not found.has_recipe:
-        found.hold_out_files()
     for name in as_list(tests):
         found.add_test(name)
     return found

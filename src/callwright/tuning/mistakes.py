@@ -11,12 +11,11 @@ from callwright.dataset.reading import read_sources
 from callwright.dataset.rejects import Entry, Reject
 from callwright.dataset.sources import input_paths
 from callwright.dataset.split_names import TRAIN, hinted_splits
-from callwright.dataset.splits import stated_splits
+from callwright.dataset.splits import GivenSplits
 from callwright.errors import CallwrightError, RowError
 from callwright.evaluation.benchmarks.records import RecordSet, replies_of
 from callwright.files.output import Manifest, atomic_folder, checksums, pretty_json
 from callwright.files.paths import PathLike
-from callwright.formats import native
 from callwright.record import Json, Message, Mistake, Record, encode, replace
 from callwright.runs.benchmarks import bench_sources
 from callwright.runs.folder import RunFolder, open_run
@@ -114,11 +113,10 @@ def _train_rows(stored: RunFolder) -> tuple[dict[str, Entry], list[Path]]:
     sources = bench_sources(run.bench_given, run.options)
     entries = {row.record.id: row for row in read_sources(sources) if isinstance(row, Entry)}
     held_out = [source.label for source in sources if hinted_splits(source.label) - {TRAIN}]
-    # A build draws new splits, and leaves its rows' column as it was.
-    built = {source.label for source in sources if source.first_format == native.FORMAT.name}
-    for record, file in ((entry.record, entry.file) for entry in entries.values()):
-        if record.bench or (file not in built and set(stated_splits([record])) - {TRAIN}):
-            held_out.append(file)
+    given = GivenSplits(sources)
+    for entry in entries.values():
+        if entry.record.bench or given.of_record(entry.file, entry.record) not in (TRAIN, None):
+            held_out.append(entry.file)
     if held_out:
         raise CallwrightError(
             f"{held_out[0]} holds rows for measuring, which must not be trained on. {advice}"

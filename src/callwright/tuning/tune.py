@@ -107,7 +107,6 @@ def tune(
             ``report.html``.
         model: The student: a hub name or a folder.
         test: Your own test rows. They join the build's, and rows that overlap them are not trained.
-            So do the rows of ``inputs`` whose file or ``split`` column says val or test.
         teacher: A model that writes examples for the tools, in the style of any that are given.
         teacher_options: Arguments of ``synth``, such as ``base_url``, ``rows`` and ``system``.
         epochs: Passes over the rows. By default from 1 for a large set to 1.5 for a small one.
@@ -300,7 +299,7 @@ class _Job:
         """Write ``data/``, and all test rows as ``test.jsonl``."""
         inputs, data = self.inputs, folder / "data"
         written = [self.folder / "synth" / "records.jsonl"] if self.teacher else []
-        own, own_file = list(inputs.own_test_rows(self.workers)), folder / "own_test.jsonl"
+        own, own_file = list(inputs.test_rows()), folder / "own_test.jsonl"
         if own:
             write(own, own_file)
         stats = build(
