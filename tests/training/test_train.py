@@ -144,11 +144,14 @@ def test_the_loss_is_on_the_checked_tokens_with_both_decisions_weighing_the_same
     assert result.curve[0].loss == pytest.approx(total / weighed, rel=0.01)
 
 
-def test_a_model_that_declines_too_much_is_moved_just_far_enough(tmp_path, base, tuned):
+def test_a_model_that_declines_too_much_is_moved_just_far_enough(
+    monkeypatch, tmp_path, base, tuned
+):
     """One request is refused three times in four, so the call ends log 3 behind.
 
     That holds only once training has converged, which takes about 50 epochs.
     """
+    monkeypatch.setattr("callwright.training.trainer._SHRUNK", 1.0)  # or that would move it first
     refused = [ROWS[3] | {"id": id, "tools": TIDES} for id in "xyz"]
     rows = write_jsonl(tmp_path / "rows.jsonl", [ROWS[0], *refused])
     val = write_jsonl(tmp_path / "v.jsonl", [ROWS[0] | {"id": str(n)} for n in range(20)])
@@ -161,6 +164,22 @@ def test_a_model_that_declines_too_much_is_moved_just_far_enough(tmp_path, base,
     first = log_probabilities(load(tmp_path / "m"), row["input_ids"][:start])[-1].tolist()
     assert 0 < first.pop(row["labels"][start]) - max(first) < 0.5
     assert "log odds of a call were moved" in (tmp_path / "m" / "README.md").read_text("utf-8")
+
+
+def test_an_adapter_is_scaled_down_only_if_val_gains_by_it(tmp_path, tuned):
+    against = write_jsonl(tmp_path / "calls.jsonl", ROWS[:3])
+    settings = {"model": tuned[0], "epochs": 8, "learning_rate": 1e-2, "call_rate": 0}
+    refusals = [row | {"messages": ROWS[3]["messages"]} for row in ROWS[:3]]
+    rows = write_jsonl(tmp_path / "rows.jsonl", refusals)
+
+    def change(name, val):
+        result = callwright.train(rows, tmp_path / name, val_set=val, **settings)
+        adapter = peft.utils.load_peft_weights(str(tmp_path / name / "adapter"))
+        return result.adapter_scale, sum(w.norm() for key, w in adapter.items() if "_B" in key)
+
+    (kept, whole), (scale, shrunk) = change("fits", rows), change("overfits", against)
+    assert (kept, scale) == (1, 0.67) and shrunk / whole == pytest.approx(scale, rel=1e-3)
+    assert "scaled to 67%" in (tmp_path / "overfits" / "README.md").read_text("utf-8")
 
 
 def test_a_negative_is_in_the_same_step_as_its_positive(tmp_path, built, base):

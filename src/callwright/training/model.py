@@ -64,6 +64,12 @@ class Trainee:
         )
         return peft.get_peft_model(self.model, config)
 
+    def scale_adapter(self, factor: float) -> None:
+        """Multiply the change that the adapter makes to each weight."""
+        for name, weight in self.model.named_parameters():
+            if ".lora_B." in name:
+                weight.data *= factor
+
     def write_checkpoint(self, folder: Path) -> None:
         """A folder that ``eval --model`` can run."""
         (self._adapted or self.model).save_pretrained(folder, **self._saving())

@@ -202,6 +202,7 @@ def train(
         device=fitted.device,
         processes=fitted.processes,
         curve=fitted.curve,
+        adapter_scale=fitted.adapter_scale,
         call_shift=fitted.call_shift,
         versions={"callwright": __version__} | {name: version(name) for name in PACKAGES},
         notes=[*setup.notes(), *_notes(job, fitted)],

@@ -30,6 +30,7 @@ _WARMUP = 0.05
 _MOST_GRADIENT_NORM = 1.0
 _MOST_POINTS = 500
 _MUON_MOMENTUM = 0.9
+_SHRUNK = 0.67
 # On a CPU, activations are recomputed only for a pass of more tokens than this.
 _MOST_KEPT_TOKENS = 4096
 
@@ -41,6 +42,7 @@ class Fitted:
     resumed_from: int | None
     curve: list[Point]
     base_val: dict[str, float] | None
+    adapter_scale: float
     call_shift: float
     sharing: Sharing
     obstacle: str | None
@@ -83,16 +85,18 @@ class Trainer:
                 folder.keep_base_val(base_val := objective.validate(val).scores)
             curve = self._resume(checkpoint) if checkpoint else []
             self._train(objective, curve, resumed or 0, folder)
-            shift = 0.0
+            scale, shift = 1.0, 0.0
             if val:
-                shift, found = self._calibrated(objective, base_val or {})
+                scale, found = self._shrunk(objective)
+                shift, found = self._calibrated(objective, found, base_val or {})
                 curve[-1] = replace(curve[-1], val=found.scores)
         folder.draw(curve)
         self._processes.wait_for_everyone()
         error = self.trainee.save(folder.path, folder.adapter) if is_first_process() else 0.0
         self._processes.wait_for_everyone()
         return Fitted(
-            *(self.device, self._processes.num_processes, resumed, curve, base_val, shift),
+            *(self.device, self._processes.num_processes, resumed, curve, base_val),
+            *(scale, shift),
             *(self.forward.sharing, self.forward.obstacle, error),
         )
 
@@ -173,12 +177,29 @@ class Trainer:
                     self.trainee.write_checkpoint(checkpoint)
                     torch.save(self._optimizer.state_dict(), checkpoint / "optimizer.pt")
 
+    def _shrunk(self, objective: Objective) -> tuple[float, Validation]:
+        """Move the weights part of the way back to the base's, if that lowers val's loss.
+
+        Muon soon learns a small set by heart, and wears away what the base knew. Interpolating the
+        two (WiSE-FT) undoes much of that. Returns the share of the change that is kept.
+        """
+        val = self._job.val.items
+        whole = objective.validate(val)
+        if self._job.settings.optimizer != "muon":
+            return 1.0, whole
+        self.trainee.scale_adapter(_SHRUNK)
+        self.forward.refresh()
+        if (shrunk := objective.validate(val)).scores["loss"] < whole.scores["loss"]:
+            return _SHRUNK, shrunk
+        self.trainee.scale_adapter(1 / _SHRUNK)
+        self.forward.refresh()
+        return 1.0, whole
+
     def _calibrated(
-        self, objective: Objective, base_val: dict[str, float]
+        self, objective: Objective, found: Validation, base_val: dict[str, float]
     ) -> tuple[float, Validation]:
         """How far the call threshold was moved, if at all, and val's scores after that."""
         settings, val = self._job.settings, self._job.val.items
-        found = objective.validate(val)
         if not (rate := settings.wanted_call_rate(base_val)):
             return 0.0, found
         lowest = settings.match_base and "calls_when_needed" in base_val

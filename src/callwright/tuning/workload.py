@@ -87,7 +87,7 @@ class Workload:
             steps=len(job.steps),
             shared_prefix=forward.sharing,
             device=forward.model.device.type,
-            training_seconds=rate * (trained + _READING * (refreshed + 3 * val)),
+            training_seconds=rate * (trained + _READING * (refreshed + 4 * val)),
             evaluation_seconds=2 * rate * (_READING * max(test - written, 0) + _WRITING * written),
         )
 
