@@ -95,9 +95,16 @@ class Trainer:
         error = self.trainee.save(folder.path, folder.adapter) if is_first_process() else 0.0
         self._processes.wait_for_everyone()
         return Fitted(
-            *(self.device, self._processes.num_processes, resumed, curve, base_val),
-            *(scale, shift),
-            *(self.forward.sharing, self.forward.obstacle, error),
+            device=self.device,
+            processes=self._processes.num_processes,
+            resumed_from=resumed,
+            curve=curve,
+            base_val=base_val,
+            adapter_scale=scale,
+            call_shift=shift,
+            sharing=self.forward.sharing,
+            obstacle=self.forward.obstacle,
+            merge_error=error,
         )
 
     @contextmanager
