@@ -23,7 +23,6 @@ _FOLDERS = re.compile(r"^(?:[A-Za-z]:)?[\\/~.].*[\\/]")
 
 def build_card(stats: Json) -> str:
     rows, filled = stats["rows"], {k: v for k, v in stats["splits"].items() if v["rows"]}
-    novel = "No tool that `test_novel` calls appears in `train`. "
     sections = [
         f"---\npretty_name: {json.dumps(stats['name'])}\n"
         "task_categories:\n- text-generation\ntags:\n- function-calling\n- tool-use\n---",
@@ -35,8 +34,8 @@ def build_card(stats: Json) -> str:
         *_teacher(stats["recipe"].get("teacher")),
         *_warnings(stats["warnings"]),
         "## Splits and kinds",
-        "Near copies and derived rows share a `group`, and no group lies in two splits. "
-        f"{novel * ('test_novel' in filled)}`pairs.jsonl` is made from `train` alone.",
+        "Near copies and derived rows share a `group`, and no group lies in two splits. No tool "
+        "that `test_novel` calls appears in `train`. `pairs.jsonl` is made from `train` alone.",
         table(
             ["Kind", *filled, "All"],
             [
