@@ -4,6 +4,7 @@ import os
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from msgspec import to_builtins
@@ -83,16 +84,19 @@ class Job:
         return drop_contaminated(parts, folder, self.engine, self.plan.benchmarks, settings)
 
 
+def locate(base: Path | None, path: str) -> str:
+    """A path of a recipe, which starts from its folder ``base`` unless it is a URL or stdin."""
+    if base is None or "://" in path or path == "-":
+        return path
+    return os.fspath(base / Path(path).expanduser())
+
+
 def make_plan(recipe: Recipe, base: Path | None) -> Plan:
     """Find the recipe's files. Its paths start from ``base``, and are recorded as it has them.
 
     A source that ``synth`` writes is written, or resumed, first.
     """
-
-    def located(path: str) -> str:
-        if base is None or "://" in path or path == "-":
-            return path
-        return os.fspath(base / Path(path).expanduser())
+    located = partial(locate, base)
 
     def found(spec: SourceSpec) -> list[Source]:
         path = located(spec.path)

@@ -12,6 +12,7 @@ from callwright.dataset.sources import Source, find_inputs, find_sources, input_
 from callwright.errors import CallwrightError
 from callwright.files import remote
 from callwright.files.paths import Inputs, PathLike, as_list, list_files
+from callwright.pipeline.job import locate
 from callwright.pipeline.recipe import open_recipe
 from callwright.record import Json, Message, Record, replace
 
@@ -48,7 +49,7 @@ class TuneInputs:
             self.recipe_asks_a_model = bool(recipe.teacher or any(s.synth for s in recipe.sources))
             for spec in recipe.sources:
                 if not (spec.synth or remote.is_url(spec.path)):
-                    listing = list_files(str(path.parent / Path(spec.path).expanduser()))
+                    listing = list_files(locate(path.parent, spec.path))
                     self.files += [file.path for file in listing.files]
 
     def add_test(self, name: str) -> None:

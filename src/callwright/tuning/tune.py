@@ -322,7 +322,7 @@ class _Job:
                 f"{stats['rows']['kept']:,} examples are too few to hold any out for a test. Add "
                 "more, or name your own test rows with --test."
             )
-        catalogue = catalogue_of(data, stats)
+        catalogue = catalogue_of(data, stats) if own else None
         write([*built, *(as_in_production(row, catalogue) for row in own)], folder / "test.jsonl")
 
     def _workload(self, folder: Path) -> Workload:
