@@ -1,20 +1,12 @@
-"""Every kind that a build adds, by name."""
+"""Every kind that a build adds, by name: those of ``kinds/``, of environments and of plugins."""
 
 from collections.abc import Iterable
+from importlib import import_module
+from pkgutil import iter_modules
 
-from callwright.derive.kinds import (
-    Kind,
-    ambiguous,
-    drift,
-    invalid_value,
-    missing_arg,
-    no_tool,
-    out_of_scope,
-    over_refusal,
-    partial_parallel,
-    rewrite,
-    twins,
-)
+from callwright import record
+from callwright.derive import kinds
+from callwright.derive.kinds import Kind
 from callwright.errors import CallwrightError
 
 # ``env_tasks`` makes these by running tools, and verifies them by running them again.
@@ -25,19 +17,12 @@ _FROM_ENVIRONMENTS = (
     Kind("nested", "one call's output feeds the next", 0.005),
     Kind("fault_recovery", "a call failed; retry, fix it or say so", 0.01),
 )
-_BUILT_IN = (
-    *no_tool.KINDS,
-    *out_of_scope.KINDS,
-    *missing_arg.KINDS,
-    *invalid_value.KINDS,
-    *ambiguous.KINDS,
-    *over_refusal.KINDS,
-    *partial_parallel.KINDS,
-    *rewrite.KINDS,
-    *drift.KINDS,
-    *twins.KINDS,
-    *_FROM_ENVIRONMENTS,
-)
+_FROM_ROWS = [
+    kind
+    for module in iter_modules(kinds.__path__, f"{kinds.__name__}.")
+    for kind in import_module(module.name).KINDS
+]
+_BUILT_IN = sorted([*_FROM_ROWS, *_FROM_ENVIRONMENTS], key=lambda k: record.KINDS.index(k.name))
 KINDS = {kind.name: kind for kind in _BUILT_IN}
 """Plugins change it, so read it when it is needed."""
 
@@ -91,10 +76,10 @@ def default_shares(*, catalogue: bool, environments: bool) -> dict[str, float]:
 
 def set_added(added: Iterable[Kind]) -> None:
     """Make these the kinds that follow the built-in ones."""
-    kinds = {kind.name: kind for kind in _BUILT_IN}
+    named = {kind.name: kind for kind in _BUILT_IN}
     for kind in added:
-        if kind.name in kinds or kind.name in ("source", "synth"):
+        if kind.name in named or kind.name in record.KINDS:
             raise CallwrightError(f'another kind is named "{kind.name}".')
-        kinds[kind.name] = kind
+        named[kind.name] = kind
     KINDS.clear()
-    KINDS.update(kinds)
+    KINDS.update(named)

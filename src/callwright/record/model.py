@@ -25,13 +25,17 @@ DECISIONS: tuple[Decision, ...] = get_args(Decision)
 KINDS = (
     "source",
     "no_tool",
+    "miss_func",
+    "out_of_scope",
+    "direct_answer",
     "missing_arg",
+    "miss_param",
+    "long_context",
+    "invalid_value",
     "ambiguous",
     "over_refusal",
     "partial_parallel",
-    "miss_param",
-    "miss_func",
-    "long_context",
+    "rewrite",
     "drift_add_required",
     "drift_enum",
     "drift_rename",
@@ -40,15 +44,11 @@ KINDS = (
     "language_twin",
     "env",
     "env_multicall",
-    "fault_recovery",
     "nested",
+    "fault_recovery",
     "synth",
-    "rewrite",
-    "out_of_scope",
-    "direct_answer",
-    "invalid_value",
 )
-"""The kinds that readers accept: ``source``, ``synth``, and those of ``derive/registry.py``."""
+"""Every kind of row, in the order in which a build makes them. ``derive/kinds/`` defines them."""
 
 canonical = msgspec.json.Encoder(order="sorted").encode
 """A value as JSON bytes that ignore key order, and keep ``1``, ``1.0`` and ``true`` apart."""
