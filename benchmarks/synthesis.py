@@ -34,7 +34,7 @@ from callwright.synthesis.prompting import Prompts, turn_json
 REPLIES = Path(__file__).with_name("teacher_replies")
 SYSTEM = "Today is Friday, 2019-03-01."
 RUNS = {
-    "short": {"rows": 650, "short": 1, "system": SYSTEM},
+    "short": {"rows": 1200, "short": 1, "system": SYSTEM},
     "dialogues": {"rows": 20, "short": 0, "system": SYSTEM},
     "mcp": {"rows": 60, "short": 1, "languages": ("en", "es")},
 }

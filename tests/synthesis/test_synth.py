@@ -156,6 +156,25 @@ def test_what_is_deprecated_is_offered_and_never_taught(synth, tmp_path):
     assert {len(row.tools) for row in rows} == {2}
 
 
+def test_a_tool_that_requires_nothing_is_often_called_with_nothing(synth, tmp_path):
+    ships = tool("list_ships", "List the ships.", [], flag="string", owner="string")
+    (path := tmp_path / "t.json").write_text(json.dumps([ships]), "utf-8")
+    assert synth(path, "--rows", 96, "--short", 1).status == 0
+    rows = callwright.read(tmp_path / "out/records.jsonl")
+    sizes = Counter(len(c.arguments) for row in rows for c in row.gold_calls)
+    assert sizes[0] > 0.3 * sizes.total() and sizes[2]
+
+
+def test_the_stored_teacher_replies_still_answer_the_briefs(shared, tmp_path):
+    script, folder = ROOT / "benchmarks/synthesis.py", tmp_path / "runs"
+    reader = script.with_name("teacher_replies") / "reader.jsonl"
+    sgd = shared / "data/catalogs/sgd/tools.json"
+    for words in (["replay", folder, "--sgd", sgd], ["score", folder, reader]):
+        ran = subprocess.run([sys.executable, script, *words], capture_output=True, text=True)
+        assert ran.returncode == 0, ran.stderr
+    assert ran.stdout == "100 of 100 agree\n"
+
+
 def test_secrets_reach_neither_the_teacher_nor_the_rows(synth, server, tools, tmp_path):
     words = (tools, "--rows", 2, "--short", 1, "--system", f"The key is {KEY}.")
     ran = synth(*words, "--json")

@@ -45,7 +45,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     # With no defaults here, those of synth apply.
     add_endpoint(parser, required=False, flag="--teacher", **dict.fromkeys(OPTIONS))
     add = parser.add_argument_group("what the teacher writes").add_argument
-    add("--rows", type=options.positive, metavar="N", help="examples to write (default: 650)")
+    add("--rows", type=options.positive, metavar="N", help="examples to write (default: 1200)")
     add("--system", metavar="TEXT", help="the system prompt that production uses")
     options.add_seed(parser)
     options.add_workers(parser)

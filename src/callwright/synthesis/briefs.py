@@ -43,7 +43,8 @@ CASES: dict[str, tuple[int, tuple[str, ...]]] = {
 ``prompts/write_examples.txt`` tells the teacher what each means.
 """
 
-_OPTIONAL_AT_ONCE = (0, 0, 1, 1, 1, 2, 2, 3)
+# People often give no optional argument. A model that rarely sees that asks for one, or adds one.
+_OPTIONAL_AT_ONCE = (0, 0, 0, 1, 1, 1, 2, 3)
 _LIMITS = ("enum", "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "maxItems")
 _NEEDS = {
     "parallel": "parameters",
@@ -53,7 +54,6 @@ _NEEDS = {
     "invalid_value": "limited",
 }
 _TWO_QUESTIONS = 0.6
-_SOME_OPTION = 0.5
 _VALUES_A_CARD = 5
 _EXAMPLES_SHOWN = 8
 _MOST_OFFERED = 128  # OpenAI takes no more
@@ -289,8 +289,6 @@ class Planner:
         scope = (tool.digest, brief.case == "missing_value")
         names = optional(tool)
         size = min(self._next((scope, "size"), _OPTIONAL_AT_ONCE), len(names))
-        if names and not tool.required:
-            size = max(size, self._draw.random() < _SOME_OPTION)
         choices = enums(tool)
         # An argument with many values comes up more often, so that each value is seen.
         many = [e[0].steps[0] for e in choices for _ in range(len(e) // _VALUES_A_CARD)]

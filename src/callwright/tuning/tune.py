@@ -36,7 +36,7 @@ from callwright.tuning.mistakes import MistakesResult, mistakes
 from callwright.tuning.workload import TuneEstimate, Workload, load_workload
 
 _STATE, _VERSION = "tune.json", 1
-_TEACHER_ROWS = 650
+_TEACHER_ROWS = 1200
 _REPLIES_AT_ONCE = 64
 _ROWS_SEARCHED = 300
 # Few pairs give few steps, so DPO needs more than its usual rate to move the model.
