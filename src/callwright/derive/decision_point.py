@@ -9,7 +9,17 @@ from callwright.derive.bank import ENGLISH, Phrases, language_of, phrases
 from callwright.derive.grounding import arguments_of, is_given, text_of
 from callwright.derive.similarity import Need, need_of
 from callwright.errors import RowError
-from callwright.record import Call, Json, Message, Record, Tool, as_context, opened, replace
+from callwright.record import (
+    SWAP_VALUES,
+    Call,
+    Json,
+    Message,
+    Record,
+    Tool,
+    as_context,
+    opened,
+    replace,
+)
 from callwright.schema.output_references import references_in
 from callwright.scoring.decisions import decision_of
 from callwright.text import words
@@ -176,7 +186,7 @@ class DecisionPoint:
 def is_plain(record: Record) -> bool:
     """Whether rows may be derived from it: it is neither derived by a build nor a pair."""
     is_source = record.kind in ("source", "synth") or (
-        record.kind == "rewrite" and "swap_values" not in record.origin.steps
+        record.kind == "rewrite" and SWAP_VALUES not in record.origin.steps
     )
     return is_source and record.mistake is None
 

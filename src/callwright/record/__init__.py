@@ -13,6 +13,7 @@ from callwright.record.codec import (
 from callwright.record.model import (
     DECISIONS,
     KINDS,
+    SWAP_VALUES,
     Bench,
     Call,
     Decision,
@@ -42,6 +43,7 @@ __all__ = [
     "DECISIONS",
     "FORMAT_VERSION",
     "KINDS",
+    "SWAP_VALUES",
     "VERSION_KEY",
     "Bench",
     "Call",

@@ -49,6 +49,8 @@ KINDS = (
     "synth",
 )
 """Every kind of row, in the order in which a build makes them. ``derive/kinds/`` defines them."""
+SWAP_VALUES = "swap_values"
+"""The step that tells a build's ``rewrite``, which has other values, from one in other words."""
 
 canonical = msgspec.json.Encoder(order="sorted").encode
 """A value as JSON bytes that ignore key order, and keep ``1``, ``1.0`` and ``true`` apart."""

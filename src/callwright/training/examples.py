@@ -17,7 +17,7 @@ from callwright.dataset.sources import Source
 from callwright.dataset.splits import InputSplits, stated_splits
 from callwright.engine import Engine
 from callwright.errors import RowError
-from callwright.record import Record, digest, replace
+from callwright.record import SWAP_VALUES, Record, digest, replace
 from callwright.render.samples import (
     IGNORED,
     DecisionToken,
@@ -140,7 +140,7 @@ def _of_part(setup: Setup, method: Method, part: Part) -> Examples:
                     sides=sides,
                     decision_tokens=sample.decision_tokens,
                     catalogue=catalogue,
-                    repeats_parent="swap_values" in record.origin.steps,
+                    repeats_parent=SWAP_VALUES in record.origin.steps,
                 )
             )
         made.kinds[record.kind] += 1

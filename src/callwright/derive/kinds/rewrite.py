@@ -23,7 +23,7 @@ from callwright.derive.pool import Slot, sample, slot_at
 from callwright.derive.similarity import cosine, vector_of
 from callwright.derive.verify import doubt
 from callwright.errors import RowError
-from callwright.record import Json, Message, Record, Tool, replace
+from callwright.record import SWAP_VALUES, Json, Message, Record, Tool, replace
 from callwright.text import words
 
 _SWAPPED_VALUES = 0.85
@@ -56,7 +56,7 @@ def swap_values(point: DecisionPoint, draw: Draw) -> Record:
         raise RowError("no_second_value", "no value stands word for word and has a substitute")
     answer = Message("assistant", None, (replace(call, arguments=swapped, accepts=None),))
     turns = (replace(message, reasoning_content=None) for message in messages)
-    return derived(point.record, "rewrite", step="swap_values", messages=(*turns, answer))
+    return derived(point.record, "rewrite", step=SWAP_VALUES, messages=(*turns, answer))
 
 
 def _is_hinted_at(option: Any, point: DecisionPoint) -> bool:
