@@ -13,6 +13,7 @@ from typing import Literal, NamedTuple
 
 from callwright.record import Call, Json, Record, Tool, leaves
 from callwright.scoring.cues import LANGUAGES
+from callwright.text import split_camel_case
 
 TextDecision = Literal["refuse", "clarify", "answer"]
 Act = Literal["no_tool", "unable", "ask", "propose", "inform", "chat"]
@@ -112,7 +113,6 @@ def _pattern(kind: str) -> re.Pattern[str]:
 # What a question is about. This part reads English alone, and lets any other question pass.
 
 _WORD = re.compile(r"[^\W_]+")
-_CAMEL = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _ENGLISH = re.compile(r"\b(?:wh(?:at|ich|ere|en|o|y)|how|your?|please|the|any|should|need)\b", re.I)
 _CHOICE = re.compile(r"\b(?:or|mean|referring)\b", re.IGNORECASE)
 # "The name of the city" asks for no person, and "the number of rooms" for no identifier.
@@ -261,7 +261,7 @@ def _topics(texts: Iterable[str]) -> set[str]:
 
 
 def _stems(texts: Iterable[str]) -> set[str]:
-    text = _CAMEL.sub(" ", "\n".join(texts)).lower()
+    text = split_camel_case("\n".join(texts)).lower()
     words = set(_WORD.findall(_IDIOM.sub(lambda m: _IDIOMS[re.sub("[_-]", " ", m[0])], text)))
     return {word.removesuffix("s").removesuffix("e")[:5] for word in words - _NO_TOPIC} - {""}
 

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 from callwright.record import Call, Json, Message, Record, Tool, as_object, replace
 from callwright.scoring.turns import grade_turn
+from callwright.text import name_words
 
 MOST_ITEMS = 64
 """Turns with more calls than this, and longer lists, get the exact verdict alone."""
@@ -262,7 +263,7 @@ def _text_rule(want: str, got: str, told: str) -> str | None:
 
 
 def _words(name: str) -> str:
-    return re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", " ", name).lower()
+    return " ".join(name_words(name))
 
 
 def _number(value: str | float) -> Decimal | None:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from callwright.record import Json, Tool
 from callwright.schema import resolve_ref
+from callwright.text import split_camel_case
 
 _STRING, _INTEGER, _NUMBER, _BOOLEAN, _OBJECT = 1, 2, 4, 8, 16
 _ANY = 31
@@ -30,7 +31,7 @@ _VERBS = frozenset(
 )
 _DELETING = frozenset({"delete", "destroy", "purge"})
 _PREPOSITION = re.compile(r" (?:by|with|for|from|to|in) .*")
-_BREAKS = re.compile(r"[\s_.\-/:\[\]]+|(?<=[a-z0-9])(?=[A-Z])")
+_SEPARATORS = re.compile(r"[\s_.\-/:\[\]]+")
 
 
 class Field(NamedTuple):
@@ -146,4 +147,4 @@ def _subject(tool: Tool) -> str:
 
 
 def _spaced(name: str) -> str:
-    return _BREAKS.sub(" ", name).lower().strip()
+    return _SEPARATORS.sub(" ", split_camel_case(name)).lower().strip()

@@ -15,7 +15,7 @@ _UNSPACED = (
 )
 # Soft hyphens, joiners, direction marks and variation selectors only change how text is drawn.
 _INVISIBLE = re.compile("[\u00ad\u200c-\u200f\u202a-\u202e\u2060\ufe00-\ufe0f\ufeff]")
-_HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
+_CAMEL_BOUNDARY = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 
 
 def words(text: str) -> list[str]:
@@ -35,7 +35,12 @@ def name_words(name: str) -> tuple[str, ...]:
 
     Benches store hashes of these words, so a name must always give the same ones.
     """
-    return tuple(words(_HUMP.sub(" ", name)))
+    return tuple(words(split_camel_case(name)))
+
+
+def split_camel_case(text: str) -> str:
+    """``getHTTPStatus`` gives ``get HTTP Status``."""
+    return _CAMEL_BOUNDARY.sub(" ", text)
 
 
 def spaced(text: str) -> str:
