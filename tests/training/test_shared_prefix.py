@@ -133,6 +133,24 @@ def test_a_model_that_cannot_share_says_why_and_is_trained_plainly(family):
     assert loss == loss_and_gradients(family, "off", "sft")[1]
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_a_model_whose_logits_bfloat16_moves_far_still_shares(seed):
+    sizes = {"vocab_size": 64, "hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 8}
+    config = transformers.LlamaConfig(**sizes, num_attention_heads=2, initializer_range=0.5)
+    torch.manual_seed(seed)
+    model = transformers.AutoModelForCausalLM.from_config(config, dtype=torch.bfloat16).eval()
+    assert attention.enable_sharing(model) is None
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_a_model_that_sharing_would_change_does_not_share(dtype):
+    model = tiny("llama").to(dtype)
+    model.register_forward_pre_hook(  # it counts positions by itself
+        lambda _, args, named: (args, named | {"position_ids": None}), with_kwargs=True
+    )
+    assert attention.enable_sharing(model)
+
+
 def test_the_form_is_chosen_by_what_the_rows_share():
     def chosen(prefix, rows):
         step = []

@@ -247,9 +247,30 @@ def test_a_stopped_run_resumes_to_the_same_weights(tmp_path, built, base, method
         assert train("parts") == resumed
 
 
-def test_a_run_keeps_its_date_and_tells_of_a_change_lost_in_merging(
-    monkeypatch, tmp_path, built, base
-):
+def test_a_change_too_small_for_bfloat16_survives_merging(tmp_path, built, base):
+    coarse = shutil.copytree(base, tmp_path / "coarse")
+    load(base).bfloat16().save_pretrained(coarse)
+    callwright.train(built, tmp_path / "m", model=coarse, learning_rate=2e-5, call_rate=0)
+    adapted = peft.PeftModel.from_pretrained(load(coarse).float(), tmp_path / "m/adapter")
+    before, exact, merged = (
+        torch.nn.utils.parameters_to_vector(model.float().parameters()).detach()
+        for model in (load(coarse), adapted.merge_and_unload(), load(tmp_path / "m"))
+    )
+    change = exact - before
+
+    def share_kept(weights):
+        return float((weights - before) @ change / (change @ change))
+
+    assert share_kept(exact.bfloat16().float()) < 0.6
+    assert share_kept(merged) == pytest.approx(1, abs=0.15)
+
+
+def test_whoever_can_read_the_config_can_read_the_weights(tuned):
+    files = [tuned[0] / "config.json", *tuned[0].rglob("*.safetensors")]
+    assert len(files) == 3 and len({file.stat().st_mode for file in files}) == 1
+
+
+def test_a_run_keeps_its_date_and_its_bases_precision(monkeypatch, tmp_path, built, base):
     coarse = shutil.copytree(base, tmp_path / "coarse")
     load(base).bfloat16().save_pretrained(coarse)
     dated = "{{ strftime_now('%Y') }}" + BUILTIN_FILE.read_text("utf-8")
@@ -259,7 +280,6 @@ def test_a_run_keeps_its_date_and_tells_of_a_change_lost_in_merging(
         monkeypatch.setenv("SOURCE_DATE_EPOCH", epoch)
         results.append(callwright.train(built, tmp_path / "m", model=coarse, learning_rate=1e-7))
     assert results[0] == results[1]
-    assert "Serve adapter/" in results[0].notes[-1]
     assert "opens a call in only 0% of the val turns" in results[0].notes[1]
     assert load(tmp_path / "m").dtype == torch.bfloat16
 

@@ -8,6 +8,7 @@ import pytest
 from doc_commands import commands
 from mock_server import MockServer
 from support import call, chat, read_jsonl, tool, write_jsonl
+from teacher import Teacher
 from tiny_model import make_model
 
 import callwright
@@ -183,10 +184,10 @@ def test_tools_are_fixed_even_if_each_system_prompt_has_its_own_date(home, tmp_p
 
 
 def test_a_model_that_is_no_better_exits_1(cli, home, tmp_path):
-    flags = ("--model", home / "base", "--epochs", 0.1, "--learning-rate", 1e-9, "--no-gguf")
+    flags = ("--model", home / "base", "--epochs", 0.1, "--learning-rate", 1e-9)
     ran = cli("tune", home / "examples.jsonl", "-o", tmp_path / "m", *flags)
     assert (ran.status, "not better than its base" in ran.err) == (1, True)
-    assert not (tmp_path / "m/model.gguf").exists()
+    assert "Serve it with" not in ran.err
 
 
 def test_a_dry_run_counts_what_the_run_trains_and_writes_nothing(home, tuned, tmp_path):
@@ -203,7 +204,7 @@ def test_the_second_round_learns_from_train_rows_and_is_chosen_on_val(home, tmp_
     second, train = result.second_round, read_jsonl(tmp_path / "data/train.jsonl")
     assert second.mistakes.rows == len(train) and second.mistakes.missed
     gain = second.val.overall.difference.value if second.val else 0
-    assert second.kept == (gain > 0)
+    assert second.kept == (gain > 0) and not (tmp_path / "model.gguf").exists()
     winner = tmp_path / ("round2" if second.kept else "round1") / "model.safetensors"
     assert (tmp_path / "model/model.safetensors").read_bytes() == winner.read_bytes()
 
@@ -216,6 +217,25 @@ def test_tools_alone_need_a_teacher_who_can_answer_in_batches(cli, home, tmp_pat
     ran = cli(*words, "--teacher", "any", "--batch", "--rows", 20)
     (requests,) = (tmp_path / "m/synth").rglob("*requests*.jsonl")
     assert ran.status and requests.name in ran.err and "tides" in requests.read_text("utf-8")
+
+
+@pytest.mark.parametrize("thought", [None, "The port is given."])
+def test_the_teachers_reasoning_is_taught_only_if_the_examples_reason(home, tmp_path, thought):
+    rows = [json.loads(json.dumps(row)) for row in EXAMPLES]
+    for row in rows:
+        row["messages"][-1]["reasoning_content"] = thought
+    with MockServer(Teacher()) as server:
+        train, _ = built_by_tune(
+            home,
+            write_jsonl(tmp_path / "examples.jsonl", rows),
+            tmp_path / "m",
+            teacher="any",
+            teacher_options={"base_url": server.url, "rows": 20},
+        )
+    written = read_jsonl(tmp_path / "m/synth/records.jsonl")
+    assert all("reasoning_content" in row["messages"][-1] for row in written)
+    taught = [row["messages"][-1] for row in train if row["kind"] == "synth"]
+    assert {"reasoning_content" in turn for turn in taught} == {bool(thought)}
 
 
 def test_a_model_that_cannot_be_packaged_is_refused_before_any_work(home, tmp_path):

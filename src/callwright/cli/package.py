@@ -64,6 +64,7 @@ def run(args: argparse.Namespace) -> int:
         print_json(result)
     else:
         say_package(result)
+        say_how_to_serve(result)
     return int(not result.passed)
 
 
@@ -87,6 +88,9 @@ def say_package(result: "PackageResult") -> None:
             say(f"note: {check.server} counts other prompt tokens, so some of its prompts differ.")
     for note in result.notes:
         say(f"note: {note}")
+
+
+def say_how_to_serve(result: "PackageResult") -> None:
     say("Serve it with:")
     if result.modelfile:
         name = Path(result.modelfile).resolve().parent.name.lower()

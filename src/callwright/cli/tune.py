@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 from callwright.cli import options
 from callwright.cli.console import print_json, say, table
 from callwright.cli.endpoint import add_endpoint, endpoint_options
-from callwright.cli.package import say_package
+from callwright.cli.package import say_how_to_serve, say_package
 from callwright.cli.synth import say_account, say_estimate, status_of
 from callwright.cli.templating import add_chat_template, add_keeping
 from callwright.models.endpoint import OPTIONS
@@ -99,15 +99,23 @@ def _say_result(result: "TuneResult") -> None:
         if count:
             say(
                 f"{count:,} replies of the {name} model were cut off or missing, and count as "
-                "wrong. For a model that thinks first, try --template-arg enable_thinking=false."
+                "wrong. The report shows whether they loop or think at length. Some templates, "
+                "such as Qwen3's, stop the thinking with --template-arg enable_thinking=false."
             )
     say(f"\nThe model is in {result.folder / 'model'}")
     say(f"Results by tool, and the failures, are in {result.folder / 'report.html'}")
     if result.package:
         say_package(result.package)
     if not result.better:
-        say("The tuned model is not better than its base on the test rows. Keep using the base.")
-    elif not comparison.improved:
+        say(
+            "The tuned model is not better than its base on the test rows, so do not serve it. "
+            "Read its failures in the report. Then tune into a new folder with more examples "
+            "(--rows, for a teacher) or a larger --model."
+        )
+        return
+    if result.package:
+        say_how_to_serve(result.package)
+    if not comparison.improved:
         say("The gain is small enough to be chance. More test rows (--test) would settle it.")
 
 

@@ -6,6 +6,7 @@ the next token of many replies. Import this module only once torch is known to b
 """
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Protocol
@@ -30,6 +31,7 @@ _MOST_UNFUSED_TOKENS = 512
 _MOST_SCORES_KEPT = 2_500_000
 _EXTRA_WIDTH = 8
 _SPARE_TOKENS = 32
+_PROBES = ([1, 2, 3, 4, 5, 6], [1, 2, 3, 9, 8, 7, 6, 5])
 
 
 @dataclass(frozen=True, slots=True)
@@ -327,24 +329,37 @@ def enable_sharing(model: Any) -> str | None:
         return "its position embeddings change with the length of the input"
     if getattr(config, "attention_dropout", 0):
         return "its attention has dropout"
-    # transformers has a public setter for this, and no getter.
-    stock, decoder = config._attn_implementation, model.get_decoder()
-    probes = [np.array(ids, np.int32) for ids in ([1, 2, 3, 4, 5, 6], [1, 2, 3, 9, 8, 7, 6, 5])]
-    with torch.no_grad():
-        ids = torch.tensor(probes[1][None], device=model.device).long()
-        expected = model(input_ids=ids, use_cache=False).logits[0, 2:].float()
-        decoder.set_attn_implementation(_IMPLEMENTATION)
-        try:
-            prefix = cache_prefix(model, probes[0][:2])
-            tree = PrefixTree(probes, prefix)
-            error = (tree.logits(model, tree.places[1]).float() - expected).norm() / expected.norm()
-            whole = len(prefix.layers) == config.num_hidden_layers
-        except Exception:  # each architecture that cannot take the context fails in its own way
-            error, whole = 1.0, False
-    if whole and error < (1e-4 if model.dtype == torch.float32 else 5e-2):
-        return None
-    decoder.set_attn_implementation(stock)
+    stock = config._attn_implementation  # transformers has a public setter for this, and no getter
+    with suppress(Exception):  # each architecture that cannot take the context fails in its own way
+        if _sharing_keeps_logits(model):
+            return None
+    model.get_decoder().set_attn_implementation(stock)
     return "its attention is not plain scaled dot-product attention"
+
+
+@torch.no_grad()  # type: ignore[untyped-decorator]
+def _sharing_keeps_logits(model: Any) -> bool:
+    """Switch the attention, and compare the logits of a short probe with those from before.
+
+    How far rounding moves them depends on the model. The allowance therefore grows with the gap
+    between two of transformers' own implementations.
+    """
+    config, decoder = model.config.get_text_config(), model.get_decoder()
+    # The first tokens of a vocabulary are often special, and rounding moves their logits most.
+    probes = [np.array(ids, np.int32) + config.vocab_size // 4 for ids in _PROBES]
+    ids = torch.tensor(probes[1][None], device=model.device).long()
+    expected = model(input_ids=ids, use_cache=False).logits[0, 2:].float()
+
+    def error(logits: Any) -> float:
+        return float((logits.float() - expected).norm() / expected.norm())
+
+    decoder.set_attn_implementation("eager")
+    rounding = error(model(input_ids=ids, use_cache=False).logits[0, 2:])
+    allowed = (1e-4 if model.dtype == torch.float32 else 5e-2) + 2 * rounding
+    decoder.set_attn_implementation(_IMPLEMENTATION)
+    tree = PrefixTree(probes, prefix := cache_prefix(model, probes[0][:2]))
+    every_layer = len(prefix.layers) == config.num_hidden_layers
+    return every_layer and error(tree.logits(model, tree.places[1])) < allowed
 
 
 AttentionInterface.register(_IMPLEMENTATION, _attention)

@@ -311,7 +311,7 @@ def _ollama_notes(prompts: _Prompts, context: int) -> Iterator[str]:
     longest = f" The longest test prompt has {prompts.longest:,}." if prompts.count else ""
     yield (
         f"Ollama cuts a conversation of over {context:,} tokens with no error.{longest} "
-        "--context sets the limit."
+        "`callwright package --context` sets the limit."
     )
     if system := prompts.shared_system():
         yield (

@@ -1,6 +1,5 @@
 """The model that is trained: loaded with its adapter, checkpointed, and saved ready to serve."""
 
-import math
 import shutil
 from pathlib import Path
 from typing import Any
@@ -42,7 +41,7 @@ class Trainee:
         # Steps of a full fine-tune are too small for 16-bit weights to take.
         _cast(self.model, self.precision if rank else torch.float32)
         self.model.to(device)
-        self._adapted = self._with_lora(rank) if rank else None
+        self._adapted: Any = self._with_lora(rank) if rank else None
         if not rank:
             self.model.requires_grad_(False)
             for part in (self.model.get_decoder(), self.model.get_output_embeddings()):
@@ -83,12 +82,9 @@ class Trainee:
         else:
             self.model.load_state_dict(loading.load_model(folder, dtype="auto").state_dict())
 
-    def save(self, folder: Path, adapter: Path) -> float:
-        """Write the merged model, and the adapter by itself.
-
-        Returns how far rounding moved the merged weights, as a share of the adapter's own change.
-        """
-        model, error = self.model, 0.0
+    def save(self, folder: Path, adapter: Path) -> None:
+        """Write the merged model, and the adapter by itself."""
+        model = self.model
         known = model.generation_config.eos_token_id
         known = [known] if isinstance(known, int) else known or []
         stops = list(dict.fromkeys([*_stop_tokens(self._setup), *known]))
@@ -97,8 +93,7 @@ class Trainee:
             self.write_checkpoint(adapter)
             model.generation_config.save_pretrained(adapter)
             (adapter / "README.md").unlink(missing_ok=True)  # PEFT's blank form
-            error = _merge_error(model, self._stored_as)
-            model = self._adapted.merge_and_unload()
+            model = self._merged()
         _cast(model, self._stored_as)
         model.save_pretrained(folder)
         self._tokenizer.save_pretrained(folder)
@@ -106,7 +101,17 @@ class Trainee:
             for name in _PROCESSOR_FILES:
                 if file := fetch(self._name, name):
                     shutil.copyfile(file, folder / name)
-        return error
+        # safetensors leaves a file to its owner alone, and a server may run as another user.
+        for file in (*folder.glob("*.safetensors"), *adapter.glob("*.safetensors")):
+            shutil.copymode(folder / "config.json", file)
+
+    def _merged(self) -> Any:
+        chance = torch.Generator().manual_seed(0)
+        for layer in (each for each in self.model.modules() if isinstance(each, Linear)):
+            _cast(layer.base_layer, self._stored_as)
+            if self._stored_as == torch.bfloat16:
+                _merge_stochastically(layer, chance)
+        return self._adapted.merge_and_unload()
 
     def _saving(self) -> dict[str, Any]:
         return {"save_embedding_layers": False} if self._adapted else {}
@@ -129,16 +134,19 @@ def _cast(model: Any, dtype: Any) -> None:
 
 
 @torch.no_grad()  # type: ignore[untyped-decorator]
-def _merge_error(model: Any, dtype: Any) -> float:
-    """A change of under half a weight's last bit is lost in merging, so that is measured."""
-    lost = whole = 0.0
-    for layer in (each for each in model.modules() if isinstance(each, Linear)):
-        _cast(layer.base_layer, dtype)
-        change = layer.get_delta_weight("default").float()
-        exact = layer.base_layer.weight.float() + change
-        lost += float((exact.to(dtype).float() - exact).square().sum())
-        whole += float(change.square().sum())
-    return math.sqrt(lost / whole) if whole else 0.0
+def _merge_stochastically(layer: Any, chance: Any) -> None:
+    """Move a LoRA layer's change into its bfloat16 weights, rounding up or down by chance.
+
+    Rounding to the nearest would drop every change of under half a weight's last bit, and so undo
+    part of a short run. This keeps the change whole on average.
+    """
+    weight = layer.base_layer.weight
+    exact = weight.float() + layer.get_delta_weight("default").float()
+    noise = torch.randint(1 << 16, exact.shape, generator=chance, dtype=torch.int32)
+    # A bfloat16 is the upper half of a float32.
+    bits = (exact.view(torch.int32) + noise.to(exact.device)) & -(1 << 16)
+    weight.data = bits.view(torch.float32).bfloat16()
+    layer.lora_B["default"].weight.zero_()
 
 
 def _stop_tokens(setup: Setup) -> list[int]:

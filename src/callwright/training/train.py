@@ -31,7 +31,6 @@ from callwright.version import __version__
 if TYPE_CHECKING:
     from callwright.training.trainer import Fitted
 
-_MOST_MERGE_ERROR = 0.3
 # A val rate may fall by this much before the run is said to have made the model worse.
 _MOST_FALL = 0.05
 _RATES = {
@@ -238,11 +237,6 @@ def _notes(job: Job, fitted: "Fitted") -> Iterator[str]:
     groups = {item.group for item in job.train.items}
     if shared := {item.row for item in job.val.items if item.group in groups}:
         yield f"{len(shared):,} val rows share a group with train, so the val loss looks too good."
-    if fitted.merge_error > _MOST_MERGE_ERROR:
-        yield (
-            "The change is small for the model's precision: merged, it is off by "
-            f"{fitted.merge_error:.0%} of its own size. Serve adapter/, which holds it exactly."
-        )
 
 
 def _falls(before: Mapping[str, float], after: Mapping[str, float]) -> Iterator[str]:

@@ -47,8 +47,6 @@ class Fitted:
     sharing: Sharing
     obstacle: str | None
     """Why the model could not share prefixes."""
-    merge_error: float
-    """How far rounding moved the merged weights, as a share of the adapter's own change."""
 
 
 class Trainer:
@@ -92,7 +90,8 @@ class Trainer:
                 curve[-1] = replace(curve[-1], val=found.scores)
         folder.draw(curve)
         self._processes.wait_for_everyone()
-        error = self.trainee.save(folder.path, folder.adapter) if is_first_process() else 0.0
+        if is_first_process():
+            self.trainee.save(folder.path, folder.adapter)
         self._processes.wait_for_everyone()
         return Fitted(
             device=self.device,
@@ -104,7 +103,6 @@ class Trainer:
             call_shift=shift,
             sharing=self.forward.sharing,
             obstacle=self.forward.obstacle,
-            merge_error=error,
         )
 
     @contextmanager

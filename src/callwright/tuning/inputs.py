@@ -23,6 +23,7 @@ class TuneInputs:
     tools: PathLike | None
     examples: list[str] = field(default_factory=list)
     catalogues: list[str] = field(default_factory=list)
+    example_sources: list[Source] = field(default_factory=list)
     tests: list[Source] = field(default_factory=list)
     files: list[Path] = field(default_factory=list)
     """Those of the examples and the catalogues, and those that a recipe names."""
@@ -34,10 +35,15 @@ class TuneInputs:
                 raise CallwrightError(f"A test row cannot be read. Fix or remove it: {item}")
             yield item.record
 
+    def examples_have_reasoning(self) -> bool:
+        rows = (each for each in read_sources(self.example_sources) if not isinstance(each, Reject))
+        return any(turn.reasoning_content for row in rows for turn in row.record.messages)
+
     def add(self, name: str) -> None:
         found = find_inputs(name, self.format, self.tools, catalogs=True, rows_first=True)
         holds_tools = all(is_tools for _, is_tools in found)
         (self.catalogues if holds_tools else self.examples).append(name)
+        self.example_sources += [source for source, is_tools in found if not is_tools]
         self.files += input_paths([source for source, _ in found])
 
     def add_recipe(self, name: str, trust: bool) -> None:
@@ -104,6 +110,11 @@ def catalogue_of(data: Path, stats: Json) -> Catalogue | None:
     lists = (row.tools for row in read(data / "train.jsonl"))
     whole = next((tools for tools in lists if {tool.name for tool in tools} == names), None)
     return Catalogue(whole, shared["system"]) if whole else None
+
+
+def without_reasoning(row: Record) -> Record:
+    turns = (replace(turn, reasoning_content=None) for turn in row.messages)
+    return replace(row, messages=tuple(turns))
 
 
 def as_in_production(row: Record, catalogue: Catalogue | None) -> Record:

@@ -31,7 +31,13 @@ from callwright.synthesis.synth import Estimate, SynthResult, synth
 from callwright.training.result import TrainResult
 from callwright.training.settings import choose_settings
 from callwright.training.train import PACKAGES, train
-from callwright.tuning.inputs import TuneInputs, as_in_production, catalogue_of, sort_inputs
+from callwright.tuning.inputs import (
+    TuneInputs,
+    as_in_production,
+    catalogue_of,
+    sort_inputs,
+    without_reasoning,
+)
 from callwright.tuning.mistakes import MistakesResult, mistakes
 from callwright.tuning.workload import TuneEstimate, Workload, load_workload
 
@@ -295,10 +301,18 @@ class _Job:
             **self.teacher,
         )
 
+    def _teacher_rows(self, folder: Path) -> Path:
+        """The student learns to think before it replies only if the user's own examples do."""
+        written, plain = self.folder / "synth" / "records.jsonl", folder / "teacher_rows.jsonl"
+        if self.inputs.examples_have_reasoning():
+            return written
+        write(map(without_reasoning, read(written)), plain)
+        return plain
+
     def _build(self, folder: Path) -> None:
         """Write ``data/``, and all test rows as ``test.jsonl``."""
         inputs, data = self.inputs, folder / "data"
-        written = [self.folder / "synth" / "records.jsonl"] if self.teacher else []
+        written = [self._teacher_rows(folder)] if self.teacher else []
         own, own_file = list(inputs.test_rows()), folder / "own_test.jsonl"
         if own:
             write(own, own_file)
