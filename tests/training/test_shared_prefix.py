@@ -135,7 +135,7 @@ def test_a_model_that_cannot_share_says_why_and_is_trained_plainly(family):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_a_model_whose_logits_bfloat16_moves_far_still_shares(seed):
-    sizes = {"vocab_size": 64, "hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 8}
+    sizes = {"vocab_size": 64, "hidden_size": 64, "intermediate_size": 32, "num_hidden_layers": 16}
     config = transformers.LlamaConfig(**sizes, num_attention_heads=2, initializer_range=0.5)
     torch.manual_seed(seed)
     model = transformers.AutoModelForCausalLM.from_config(config, dtype=torch.bfloat16).eval()
