@@ -163,6 +163,7 @@ def _scorer_archive() -> bytes:
         "msgspec/structs.py": "from msgspec import replace\n",
         "xxhash.py": "",
         "callwright/record/__init__.py": "from callwright.record.model import *\n",
+        "callwright/text/__init__.py": (_ROOT / "callwright/text/__init__.py").read_text("utf-8"),
     }
     waiting = [_VERIFIER, "callwright.record.model"]
     for module in waiting:
