@@ -58,6 +58,18 @@ class Candidate:
     """The row that it comes from, unless it is the bank's."""
 
 
+class Candidates(list[Candidate]):
+    """Many of them, with the columns by which they are searched. It is not changed once made."""
+
+    @cached_property
+    def lengths(self) -> NDArray[np.int64]:
+        return np.array([len(each.text) for each in self])
+
+    @cached_property
+    def directions(self) -> NDArray[np.float32]:
+        return np.array([each.need.direction for each in self])
+
+
 class Slot(NamedTuple):
     """A value as a user wrote it, between these two words."""
 
@@ -115,7 +127,7 @@ class Pool:
         self._blocks = [_Block(records[n::count]) for n in range(count)]
         self._most_callers = max(8, 120 // count)
         self._records, self._split = records, split
-        self._requests: dict[tuple[str, str], list[Candidate]] = {}
+        self._requests: dict[tuple[str, str], Candidates] = {}
         self._needs: dict[str, Need] = {}
 
     def similar_tools(self, need: Need, count: int, rng: random.Random) -> list[Tool]:
@@ -130,7 +142,7 @@ class Pool:
     def points(self, rng: random.Random) -> list[DecisionPoint]:
         return rng.choice(self._blocks).points
 
-    def borrowed(self, language: str | None, rng: random.Random) -> list[Candidate]:
+    def borrowed(self, language: str | None, rng: random.Random) -> Candidates:
         """Some other rows' requests."""
         number = rng.randrange(len(self._blocks))
         key = (language or "", f"block {number}")
@@ -138,10 +150,10 @@ class Pool:
             self._requests[key] = self._noted(self._blocks[number].requests.get(language, []))
         return self._requests[key]
 
-    def banked(self, language: str | None, type: str) -> list[Candidate]:
+    def banked(self, language: str | None, type: str) -> Candidates:
         """The split's part of the bank's requests of one type."""
         if language is None:
-            return []
+            return Candidates()
         if (language, type) not in self._requests:
             own = [r for r in bank.requests(language, self._split) if r.type == type]
             if (language, type) == (bank.ENGLISH, "task"):
@@ -154,9 +166,9 @@ class Pool:
         """What a request that came from ``borrowed`` or ``banked`` needs."""
         return self._needs[request]
 
-    def _noted(self, candidates: list[Candidate]) -> list[Candidate]:
+    def _noted(self, candidates: list[Candidate]) -> Candidates:
         self._needs.update((each.text, each.need) for each in candidates)
-        return candidates
+        return Candidates(candidates)
 
     def served_by(self, tool: Tool) -> list[Need]:
         """The requests for which the split's own rows call this tool."""

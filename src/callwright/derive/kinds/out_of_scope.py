@@ -1,9 +1,10 @@
 """The same tools under another request: ``out_of_scope`` and ``direct_answer``."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 import numpy as np
+from numpy.typing import NDArray
 
 from callwright.derive.bank import ENGLISH
 from callwright.derive.decision_point import DecisionPoint, derived
@@ -11,7 +12,7 @@ from callwright.derive.english.subjects import with_other_subject
 from callwright.derive.english.words import CHANGING_VERBS, CREATING_VERBS, terms
 from callwright.derive.grounding import arguments_of, is_given, text_of
 from callwright.derive.kinds import Draw, Kind
-from callwright.derive.pool import Candidate, sample
+from callwright.derive.pool import Candidate, Candidates, sample
 from callwright.derive.rewriter import Decline
 from callwright.derive.similarity import need_of, profile_of
 from callwright.derive.verify import check_unmentioned, check_unserved
@@ -45,13 +46,14 @@ def out_of_scope(point: DecisionPoint, draw: Draw) -> Record:
     tasks = draw.pool.banked(language, "task")
     swapped = chosen = _about_another_subject(point, tools, draw)
     if chosen is None and rng.random() < (_NEAR_MISSES if draw.is_catalogue else _NEAR_MISSES / 3):
-        undoing = sample([task for task in tasks if task.need.undoes], _CANDIDATES, rng)
-        chosen = _unserved(_nearest_first(undoing, tools)[:3], tools)
+        undoing = sample([n for n, task in enumerate(tasks) if task.need.undoes], _CANDIDATES, rng)
+        nearest = _nearest_first(tasks, np.array(undoing, np.int64), tools)
+        chosen = _unserved((tasks[n] for n in nearest[:3]), tools)
     if chosen is None:
         # The bank has few long requests, and length must not tell a refusal from a call.
         is_short = len(point.request) <= _LONG_REQUEST
         is_banked = draw.is_catalogue or (is_short and rng.random() < _FROM_THE_BANK)
-        others = [] if is_banked else draw.pool.borrowed(language, rng)
+        others = Candidates() if is_banked else draw.pool.borrowed(language, rng)
         chosen = _choose(others, point, tools, draw) or _choose(tasks, point, tools, draw)
     if chosen is None:
         reason = "no_safe_request" if language else "unknown_language"
@@ -135,7 +137,7 @@ def _finished_exchange(point: DecisionPoint) -> tuple[Message, ...] | None:
 
 
 def _choose(
-    requests: Sequence[Candidate], point: DecisionPoint, tools: Sequence[Tool], draw: Draw
+    requests: Candidates, point: DecisionPoint, tools: Sequence[Tool], draw: Draw
 ) -> Candidate | None:
     """A request that no tool serves: any one, or the nearest to the tools of a sample.
 
@@ -143,23 +145,28 @@ def _choose(
     catalogue has a small sample, or every row would get the same few requests.
     """
     count = _CANDIDATES if draw.is_catalogue else _CANDIDATES_FOR_A_SHORT_LIST
-    is_few, length = len(requests) <= 2 * count, len(point.request)
-    some = sample(requests, count, draw.rng) if is_few else draw.rng.choices(requests, k=count)
-    gaps = [abs(len(each.text) - length) for each in some]
-    fitting = sorted(range(len(some)), key=gaps.__getitem__)
-    some = [some[n] for n in sorted(fitting[: max(_CANDIDATES // 2, len(some) // 2)])]
-    return _unserved(some if draw.rng.random() < _UNRELATED else _nearest_first(some, tools), tools)
+    every, rng = range(len(requests)), draw.rng
+    drawn = sample(every, count, rng) if len(every) <= 2 * count else rng.choices(every, k=count)
+    some = np.array(drawn, np.int64)
+    fitting = np.argsort(abs(requests.lengths[some] - len(point.request)), kind="stable")
+    some = some[np.sort(fitting[: max(_CANDIDATES // 2, len(some) // 2)])]
+    if rng.random() >= _UNRELATED:
+        some = _nearest_first(requests, some, tools)
+    return _unserved((requests[n] for n in some), tools)
 
 
-def _nearest_first(requests: list[Candidate], tools: Sequence[Tool]) -> list[Candidate]:
-    if not tools or not requests:
-        return requests
+def _nearest_first(
+    requests: Candidates, some: NDArray[np.int64], tools: Sequence[Tool]
+) -> NDArray[np.int64]:
+    """These indexes of ``requests``, from the one nearest to any of the tools down."""
+    if not tools or not len(some):
+        return some
     offered = np.array([profile_of(tool).vector for tool in tools])
-    scores = (np.array([each.need.direction for each in requests]) @ offered.T).max(axis=1)
-    return [requests[n] for n in np.argsort(-scores.round(4), kind="stable").tolist()]
+    scores = (requests.directions[some] @ offered.T).max(axis=1)
+    return some[np.argsort(-scores.round(4), kind="stable")]
 
 
-def _unserved(requests: list[Candidate], tools: Sequence[Tool]) -> Candidate | None:
+def _unserved(requests: Iterable[Candidate], tools: Sequence[Tool]) -> Candidate | None:
     for request in requests:
         need = request.need
         if all(need.is_near_miss_for(t) or not need.might_be_served_by(t) for t in tools):
