@@ -22,8 +22,9 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 from trl import SFTConfig, SFTTrainer
 
 import callwright
+from callwright.heap import reuse_tensors
 from callwright.inference.decoding import Decoder
-from callwright.inference.loading import find_hardware, keep_freed_memory
+from callwright.inference.loading import find_hardware
 from callwright.inference.prompting import Prompt, Sampling
 from callwright.inference.weights import find_weights
 from callwright.render.setup import prepare
@@ -95,7 +96,7 @@ def main():
     parser.add_argument("--model", default="ibm-granite/granite-4.0-350m")
     parser.add_argument("--slow-rows", type=int, default=4, help="rows for the plain paths")
     args = parser.parse_args()
-    keep_freed_memory()  # for the plain paths too
+    reuse_tensors()  # for the plain paths too
     with tempfile.TemporaryDirectory() as work:
         callwright.build(args.examples, out := Path(work, "out"))
         files = [out / f"{split}.jsonl" for split in ("train", "val", "test")]

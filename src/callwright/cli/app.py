@@ -12,6 +12,7 @@ from callwright.cli.console import say, showing_progress, silence
 from callwright.cli.parsing import parse
 from callwright.cli.verbs import SHELLS, SUMMARIES, VERBS
 from callwright.errors import CallwrightError, InputWarning, explain, suggest
+from callwright.heap import reuse_buffers
 from callwright.version import __version__
 
 _COULD_NOT_RUN = 2
@@ -108,6 +109,7 @@ def _run(verb: str, words: list[str]) -> int:
         args = parse(verb, words)
     except SystemExit as stop:
         return int(stop.code or 0)
+    reuse_buffers()
     with showing_progress(), warnings.catch_warnings():
         warnings.simplefilter("default", InputWarning)
         warnings.showwarning = lambda message, *_, **__: say(f"note: {message}")

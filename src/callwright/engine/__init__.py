@@ -20,14 +20,14 @@ from callwright.engine.tasks import (
     pack,
     pack_work,
     prepare_workers,
-    release_freed,
 )
 from callwright.errors import CallwrightError
+from callwright.heap import release_freed
 
 if TYPE_CHECKING:
     from callwright.engine.journal import Journal, Log
 
-__all__ = ["Engine", "WorkerLostError", "prepare_workers", "release_freed"]
+__all__ = ["Engine", "WorkerLostError", "prepare_workers"]
 
 T = TypeVar("T")
 R = TypeVar("R")

@@ -19,7 +19,8 @@ from queue import SimpleQueue
 from threading import RLock, Thread
 from typing import IO, Any
 
-from callwright.engine.tasks import ONE_THREAD, Pending, Work, WorkerLostError, release_freed
+from callwright.engine.tasks import ONE_THREAD, Pending, Work, WorkerLostError
+from callwright.heap import release_freed
 from callwright.record.memo import POOL_SIZE
 
 _START = (

@@ -2,12 +2,10 @@
 
 import gc
 import pickle
-import sys
 import traceback
 import warnings
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from functools import cache
 from typing import Any, NamedTuple, Protocol
 
 from callwright.errors import CallwrightError, InputWarning
@@ -132,18 +130,3 @@ def pack_failure(error: Exception, outcome: Outcome | None = None) -> bytes:
     except Exception:  # many an exception cannot be rebuilt from its own arguments
         return pack(Outcome(None, [], RuntimeError(f"{type(error).__name__}: {error}"), trace))
     return packed
-
-
-def release_freed() -> None:
-    """Give freed memory back. glibc keeps it, so one step's peak would add to the next's."""
-    if trim := _trim():
-        trim(0)
-
-
-@cache
-def _trim() -> Callable[[int], object] | None:
-    try:
-        import ctypes
-    except ImportError:  # a Python built without libffi
-        return None
-    return getattr(ctypes.CDLL(None), "malloc_trim", None) if sys.platform == "linux" else None

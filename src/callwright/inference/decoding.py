@@ -9,6 +9,7 @@ import numpy as np
 import torch
 
 from callwright.errors import first_line
+from callwright.heap import reuse_tensors
 from callwright.inference.attention import (
     NO_PREFIX,
     DecodingCache,
@@ -20,7 +21,7 @@ from callwright.inference.attention import (
     enable_sharing,
     in_tree_order,
 )
-from callwright.inference.loading import keep_freed_memory, load_for_inference
+from callwright.inference.loading import load_for_inference
 from callwright.inference.prompting import Prompt, Sampling
 from callwright.inference.weights import Weights
 from callwright.models.endpoint import RequestError, StopRunError
@@ -40,7 +41,7 @@ class Decoder:
         self._model: Any = None
         self._prefix = NO_PREFIX
         self._lock = threading.Lock()
-        keep_freed_memory()
+        reuse_tensors()
 
     def shares(self) -> bool:
         """Whether prompts share their prefix. This loads the weights."""

@@ -1,8 +1,6 @@
 """Loads a model's weights, and picks the device and the precision that they run in."""
 
-import ctypes
 import os
-import platform
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,9 +10,6 @@ import transformers
 from safetensors import safe_open
 
 from callwright.inference.weights import Weights
-
-# The numbers of mallopt's options, from malloc.h.
-_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,16 +27,6 @@ def find_hardware() -> Hardware:
         return Hardware("mps", True)
     able = torch.cpu.get_capabilities()
     return Hardware("cpu", any(able.get(name) for name in ("avx512_bf16", "amx_bf16", "bf16")))
-
-
-def keep_freed_memory() -> None:
-    """Have glibc reuse the memory of freed tensors.
-
-    By default it maps fresh pages for each large one, which takes a third of a CPU run's time.
-    """
-    if platform.libc_ver()[0] == "glibc":
-        for option, value in ((_M_TRIM_THRESHOLD, 2**31 - 1), (_M_MMAP_MAX, 0), (_M_ARENA_MAX, 1)):
-            ctypes.CDLL(None).mallopt(option, value)
 
 
 def load_model(name: str | Path, *, text_only: bool = False, **options: Any) -> Any:

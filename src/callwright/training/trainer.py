@@ -15,7 +15,8 @@ from peft.helpers import disable_input_dtype_casting
 
 from callwright import progress
 from callwright.errors import CallwrightError
-from callwright.inference.loading import find_hardware, keep_freed_memory
+from callwright.heap import reuse_tensors
+from callwright.inference.loading import find_hardware
 from callwright.training.calibration import calibrate
 from callwright.training.examples import Example
 from callwright.training.folder import Folder, is_first_process, read_curve
@@ -53,7 +54,7 @@ class Trainer:
     """A loaded model with its optimiser. ``fit`` is the whole run, and ``step`` one update."""
 
     def __init__(self, job: Job) -> None:
-        keep_freed_memory()
+        reuse_tensors()
         self._job, settings = job, job.settings
         self._processes = PartialState(cpu=find_hardware().device == "cpu")
         torch.manual_seed(settings.seed)
