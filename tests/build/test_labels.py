@@ -260,6 +260,55 @@ def test_values_are_swapped_in_the_text_and_the_gold_together(read):
         assert start in ("Leeds", "Bath", "Derby") and end in ("York", "Hull", "Ely")
 
 
+def tables(read, *rows, required=()):
+    """The rewrites of the first row that took a phrase from another, as requests and arguments."""
+    about = {name: text(f"The {name}.") for name in ("guests", "time", "area")}
+    about["food"] = text("The food.", enum=["Sushi", "Steak"])
+    book = tool("book_table", "Reserve a table at a restaurant.", list(required), **about)
+    records = read(*(chat(said, [call("book_table", **given)], [book]) for said, given in rows))
+    joined = [row for row in made("rewrite", records, seeds=300) if len(row.origin.parents) > 1]
+    return {row.request: row.gold_calls[0].arguments for row in joined}
+
+
+AT_NOON = "A table for two at noon.", {"guests": "two", "time": "noon"}
+IN_THE_GARDEN = "Seats for six in the garden.", {"guests": "six", "area": "garden"}
+
+
+def test_two_requests_are_joined_at_a_parameter_that_both_give(read):
+    assert tables(read, AT_NOON, IN_THE_GARDEN) == {
+        f"A table for {n} in the garden.": {"guests": n, "area": "garden"} for n in ("two", "six")
+    }
+
+
+def test_requests_are_not_joined_if_a_required_value_would_go(read):
+    assert not tables(read, AT_NOON, IN_THE_GARDEN, required=["time"])
+
+
+@pytest.mark.parametrize(
+    "first",
+    [
+        ("I cook for two at noon, so reserve a table.", AT_NOON[1]),
+        ("I cook for two at noon and wish to dine elsewhere.", AT_NOON[1]),
+        ("A table for two at midday.", AT_NOON[1]),
+        ("We love sashimi, so a table for two with Sushi.", {"guests": "two", "food": "Sushi"}),
+    ],
+    ids=["task cut off", "task in other words", "value in other words", "hint left behind"],
+)
+def test_requests_are_not_joined_if_the_gold_might_not_follow(read, first):
+    assert not tables(read, first, IN_THE_GARDEN)
+
+
+def test_a_request_with_a_rare_parameter_is_rewritten_more_often(read):
+    find = tool("find", "Find a shop.", [], city="string", brand="string")
+    cities = ["Leeds", "York", "Bath", "Hull", "Derby", "Ely", "Wells", "Ripon"]
+    common = [chat(f"Shops in {city}.", [call("find", city=city)], [find]) for city in cities]
+    rare = chat("Acme shops in Cork.", [call("find", brand="Acme", city="Cork")], [find])
+    of_rare, of_common = (
+        len(made("rewrite", read(*rows), seeds=100)) for rows in ([rare, *common], [*common, rare])
+    )
+    assert of_rare > 2 * of_common > 0
+
+
 def test_an_option_is_not_swapped_where_other_words_point_to_it(read):
     events = tool("events", "Find events.", type=text("The type.", enum=["Music", "Theater"]))
 
