@@ -252,7 +252,7 @@ def test_values_are_swapped_in_the_text_and_the_gold_together(read):
     records = read(
         *(chat(f"From {a} to {b}.", [call("trip", start=a, end=b)], [trip]) for a, b in places)
     )
-    rows = made("rewrite", records)
+    rows = made("rewrite", records, seeds=40)
     assert len({row.request for row in rows}) > 2
     for row in rows:
         start, end = row.gold_calls[0].arguments.values()
@@ -271,7 +271,7 @@ def tables(read, *rows, required=()):
 
 
 AT_NOON = "A table for two at noon.", {"guests": "two", "time": "noon"}
-IN_THE_GARDEN = "Seats for six in the garden.", {"guests": "six", "area": "garden"}
+IN_THE_GARDEN = "A table for six in the garden.", {"guests": "six", "area": "garden"}
 
 
 def test_two_requests_are_joined_at_a_parameter_that_both_give(read):
@@ -296,6 +296,39 @@ def test_requests_are_not_joined_if_a_required_value_would_go(read):
 )
 def test_requests_are_not_joined_if_the_gold_might_not_follow(read, first):
     assert not tables(read, first, IN_THE_GARDEN)
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        (
+            ("Brighten the kitchen by 20.", {"room": "kitchen", "up": "20"}),
+            ("Dim the bedroom by 30.", {"room": "bedroom", "down": "30"}),
+        ),
+        (
+            ("Show me laptops over 500.", {"room": "laptops", "up": "500"}),
+            ("Don't show me phones over 300.", {"room": "phones", "down": "300"}),
+        ),
+        (
+            ("Skip rooms in Rome with sushi.", {"room": "Rome", "down": "sushi"}),
+            ("Rooms in Paris with steak.", {"room": "Paris", "up": "steak"}),
+        ),
+        (
+            ("Meet from 16:00.", {"up": "16:00"}),
+            ("Meet from 09:00 to 10:00.", {"up": "09:00", "down": "10:00"}),
+        ),
+        (
+            ('Remind me to "buy milk" at noon.', {"room": "buy milk", "up": "noon"}),
+            ("Remind me to call home on Friday.", {"room": "call home", "down": "Friday"}),
+        ),
+    ],
+    ids=["opposite verbs", "negation", "one head excludes", "range inverted", "quotation"],
+)
+def test_a_tail_is_not_put_where_it_would_mean_something_else(read, first, second):
+    job = tool("do_job", "Does the job.", [], room="string", up="string", down="string")
+    rows = [chat(said, [call("do_job", **given)], [job]) for said, given in (first, second)]
+    joined = [r for r in made("rewrite", read(*rows), seeds=100) if len(r.origin.parents) > 1]
+    assert not [row.request for row in joined]
 
 
 def test_a_request_with_a_rare_parameter_is_rewritten_more_often(read):

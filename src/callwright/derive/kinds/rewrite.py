@@ -4,11 +4,9 @@ A small model soon learns a few hundred examples by heart. These rows put each v
 so that it has to tell the parameters apart by the words around them.
 """
 
-import re
 import string
 from collections import Counter
-from itertools import combinations
-from typing import Any, NamedTuple
+from typing import Any
 
 from callwright.derive.bank import ENGLISH
 from callwright.derive.decision_point import DecisionPoint, derived
@@ -18,33 +16,27 @@ from callwright.derive.grounding import (
     arguments_of,
     is_found,
     is_id,
+    only_span,
     spans_of,
     text_of,
     written,
 )
 from callwright.derive.kinds import Draw, Kind
 from callwright.derive.pool import Slot, sample, slot_at
-from callwright.derive.similarity import cosine, profile_of, vector_of
+from callwright.derive.similarity import cosine, vector_of
+from callwright.derive.splicing import NUMBER, Cut, number_order, splice
 from callwright.derive.verify import doubt
 from callwright.errors import RowError
 from callwright.record import SWAP_VALUES, Json, Message, Record, Tool, replace
 from callwright.text import words
 
-_RECOMBINED = 0.7
-_SWAPPED_VALUES = 0.85
-_SWAPPED_OPTIONS = 0.5
+# The chances that a request is spliced, and that each value or enum option is swapped.
+_SPLICED, _SWAPPED_VALUES, _SWAPPED_OPTIONS = 0.7, 0.85, 0.5
 _CANDIDATES = 40
 _RELATED_WORD = 0.3
 # A row is used on every try if at most this share of its tool's calls give one of its parameters.
 _RARE = 0.15
-_BALANCE = 0.7
-_NUMBER = re.compile(r"\d+(?:\.\d+)?")
-
-
-class _Recombined(NamedTuple):
-    request: str
-    arguments: Json
-    other: Record
+_RARITY_EXPONENT = 0.7
 
 
 def rewrite(point: DecisionPoint, draw: Draw) -> Record:
@@ -52,12 +44,12 @@ def rewrite(point: DecisionPoint, draw: Draw) -> Record:
     messages = list(point.record.messages[: point.index])
     if any(message.tool_calls for message in messages):
         raise RowError("follows_a_result", "earlier results may depend on the old values")
-    if draw.rng.random() >= _rarity(tool, arguments, draw):
+    if draw.rng.random() >= _chance_of_use(tool, arguments, draw):
         raise RowError("common_parameters", "rows with rarer parameters come first")
     given, others = arguments, []
-    if draw.rng.random() < _RECOMBINED and (joined := _recombined(point, draw)):
-        messages[-1] = replace(messages[-1], content=joined.request)
-        given, others = joined.arguments, [joined.other]
+    if draw.rng.random() < _SPLICED and (joined := _spliced(point, draw)):
+        request, given, other = joined
+        messages[-1], others = replace(messages[-1], content=request), [other]
     messages, given = _swapped(messages, tool, given, point.language, draw)
     if given == arguments:
         raise RowError("no_second_value", "no value stands word for word and has a substitute")
@@ -66,62 +58,42 @@ def rewrite(point: DecisionPoint, draw: Draw) -> Record:
     return derived(point.record, "rewrite", *others, step=SWAP_VALUES, messages=(*turns, answer))
 
 
-def _rarity(tool: Tool, arguments: Json, draw: Draw) -> float:
-    """The chance that a row is used, which is higher if few calls give one of its parameters."""
+def _chance_of_use(tool: Tool, arguments: Json, draw: Draw) -> float:
+    """It is higher for a row with a parameter that few calls give."""
     calls = [c for each in draw.pool.callers(tool) for c in each.calls if c.name == tool.name]
     fewest = min((sum(name in c.arguments for c in calls) for name in arguments), default=0)
-    return float((_RARE * len(calls) / fewest) ** _BALANCE) if fewest else 1.0
+    return min(1.0, _RARE * len(calls) / fewest) ** _RARITY_EXPONENT if fewest else 1.0
 
 
-def _recombined(point: DecisionPoint, draw: Draw) -> _Recombined | None:
-    """The request up to one of its values, and then another's from the same parameter on.
-
-    "A table for two | at noon" and "Seats for six | outside" give "A table for two outside".
-    """
-    if not (own := _value_spans(point)):
+def _spliced(point: DecisionPoint, draw: Draw) -> tuple[str, Json, Record] | None:
+    """A request that ends as another for the same tool does, its arguments, and the other row."""
+    if not (spans := _value_spans(point)):
         return None
     _, tool, arguments = point.only_call()
     for other in sample(draw.pool.callers(tool), _CANDIDATES, draw.rng):
         is_alike = (other.language, other.preamble) == (point.language, point.preamble)
         if other.record.id == point.record.id or not is_alike:
             continue
-        theirs = _value_spans(other)
-        for name in sample([name for name in own if name in theirs], len(own), draw.rng):
-            cut, resume = own[name][1], theirs[name][1]
-            head = {key: value for key, value in arguments.items() if own[key][1] <= cut}
-            tail = {k: v for k, v in other.only_call()[2].items() if theirs[k][1] > resume}
-            request, given = point.request[:cut] + other.request[resume:], head | tail
-            first = slot_at(None, point.request, *own[name])
-            second = slot_at(None, other.request, *theirs[name])
-            if (
-                (first.before == second.before or first.after == second.after != "")
-                and head.keys().isdisjoint(tail)
-                and given.keys() != arguments.keys()
-                and given.keys() >= set(tool.required)
-                and _still_asks(point, request)
-            ):
-                return _Recombined(request, given, other.record)
+        other_spans = _value_spans(other)
+        for name in sample([name for name in spans if name in other_spans], len(spans), draw.rng):
+            first = Cut(point.request, arguments, spans, name)
+            second = Cut(other.request, arguments_of(other.calls[0]), other_spans, name)
+            if joined := splice(first, second, tool):
+                return *joined, other.record
     return None
 
 
 def _value_spans(point: DecisionPoint) -> dict[str, Span]:
-    """Where an opening request gives each argument. Empty unless it gives all word for word."""
+    """Where an opening request gives each argument. Empty unless all are plain, unquoted text."""
     if not point.is_opening or len(point.calls) > 1 or isinstance(point.calls[0].arguments, str):
         return {}
     (_, tool, arguments), spans = point.only_call(), {}
     for name in arguments:
         place = _only_place(name, tool, arguments, [Message("user", point.request)], point.language)
-        if place is None:
+        if place is None or place[1] != only_span(arguments[name], point.request):
             return {}
         spans[name] = place[1]
     return spans
-
-
-def _still_asks(point: DecisionPoint, request: str) -> bool:
-    """Whether the words that were cut off, bar values, are too few to have stated the task."""
-    _, tool, arguments = point.only_call()
-    lost = terms(point.request) - terms(request) - terms(" ".join(map(str, arguments.values())))
-    return len(lost) <= 1 and lost.isdisjoint(profile_of(tool).terms)
 
 
 def _swapped(
@@ -145,8 +117,8 @@ def _swapped(
 
 
 def _is_hinted_at(option: Any, messages: list[Message], language: str | None) -> bool:
-    """Whether other words point to the option, as "songs" does to "Music"."""
-    if _NUMBER.fullmatch(text := str(option)):
+    """Whether other words may point to it, as "songs" does to "Music". Only English can be told."""
+    if NUMBER.fullmatch(text := str(option)):
         return False
     said = text_of(m for m in messages if m.role == "user")
     spare = (word for word in set(words(said)) - set(words(text)) if terms(word))
@@ -190,13 +162,14 @@ def _substitute(
     slots = sample(draw.pool.slots(tool, name), _CANDIDATES, draw.rng)
     listed = [o for o in tool.properties.get(name, {}).get("enum") or () if written(o)]
     slots += [Slot(option, written(option) or "", "?", "?") for option in listed]
+    order = number_order(arguments.values())
     fitting = {
         str(new.value): new
         for new in slots
         if type(new.value) is type(old.value)
         and not is_found(new.value, said)
         and _reads_in_place(new, old)
-        and _order(arguments | {name: new.value}) == _order(arguments)
+        and number_order((arguments | {name: new.value}).values()) == order
     }
     return draw.rng.choice(list(fitting.values())) if fitting else None
 
@@ -209,19 +182,12 @@ def _reads_in_place(new: Slot, old: Slot) -> bool:
         return False
     if old.before in DETERMINERS and words(new.text)[:1] in (["the"], ["a"], ["an"]):
         return False
-    are_names = all(slot.text[0].isupper() and not _NUMBER.search(slot.text) for slot in (new, old))
-    are_numbers = all(_NUMBER.fullmatch(slot.text) for slot in (new, old))
+    are_names = all(slot.text[0].isupper() and not NUMBER.search(slot.text) for slot in (new, old))
+    are_numbers = all(NUMBER.fullmatch(slot.text) for slot in (new, old))
     are_plain = all(
         word.isalpha() and word not in FUNCTION_WORDS for word in words(f"{new.text} {old.text}")
     )
     return are_names or are_numbers or are_plain or new.before == old.before
-
-
-def _order(arguments: Json) -> list[tuple[bool, bool]]:
-    """How the numbers in the values compare, so that an end stays after its start."""
-    found = (_NUMBER.search(written(value) or "") for value in arguments.values())
-    numbers = [float(match[0]) for match in found if match]
-    return [(a < b, a > b) for a, b in combinations(numbers, 2)]
 
 
 def _check(row: Record, point: DecisionPoint, draw: Draw) -> None:
