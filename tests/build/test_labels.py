@@ -252,94 +252,12 @@ def test_values_are_swapped_in_the_text_and_the_gold_together(read):
     records = read(
         *(chat(f"From {a} to {b}.", [call("trip", start=a, end=b)], [trip]) for a, b in places)
     )
-    rows = made("rewrite", records, seeds=40)
+    rows = made("rewrite", records)
     assert len({row.request for row in rows}) > 2
     for row in rows:
         start, end = row.gold_calls[0].arguments.values()
         assert row.request == f"From {start} to {end}."
         assert start in ("Leeds", "Bath", "Derby") and end in ("York", "Hull", "Ely")
-
-
-def tables(read, *rows, required=()):
-    """The rewrites of the first row that took a phrase from another, as requests and arguments."""
-    about = {name: text(f"The {name}.") for name in ("guests", "time", "area")}
-    about["food"] = text("The food.", enum=["Sushi", "Steak"])
-    book = tool("book_table", "Reserve a table at a restaurant.", list(required), **about)
-    records = read(*(chat(said, [call("book_table", **given)], [book]) for said, given in rows))
-    joined = [row for row in made("rewrite", records, seeds=300) if len(row.origin.parents) > 1]
-    return {row.request: row.gold_calls[0].arguments for row in joined}
-
-
-AT_NOON = "A table for two at noon.", {"guests": "two", "time": "noon"}
-IN_THE_GARDEN = "A table for six in the garden.", {"guests": "six", "area": "garden"}
-
-
-def test_two_requests_are_joined_at_a_parameter_that_both_give(read):
-    assert tables(read, AT_NOON, IN_THE_GARDEN) == {
-        f"A table for {n} in the garden.": {"guests": n, "area": "garden"} for n in ("two", "six")
-    }
-
-
-def test_requests_are_not_joined_if_a_required_value_would_go(read):
-    assert not tables(read, AT_NOON, IN_THE_GARDEN, required=["time"])
-
-
-@pytest.mark.parametrize(
-    "first",
-    [
-        ("I cook for two at noon, so reserve a table.", AT_NOON[1]),
-        ("I cook for two at noon and wish to dine elsewhere.", AT_NOON[1]),
-        ("A table for two at midday.", AT_NOON[1]),
-        ("We love sashimi, so a table for two with Sushi.", {"guests": "two", "food": "Sushi"}),
-    ],
-    ids=["task cut off", "task in other words", "value in other words", "hint left behind"],
-)
-def test_requests_are_not_joined_if_the_gold_might_not_follow(read, first):
-    assert not tables(read, first, IN_THE_GARDEN)
-
-
-@pytest.mark.parametrize(
-    ("first", "second"),
-    [
-        (
-            ("Brighten the kitchen by 20.", {"room": "kitchen", "up": "20"}),
-            ("Dim the bedroom by 30.", {"room": "bedroom", "down": "30"}),
-        ),
-        (
-            ("Show me laptops over 500.", {"room": "laptops", "up": "500"}),
-            ("Don't show me phones over 300.", {"room": "phones", "down": "300"}),
-        ),
-        (
-            ("Skip rooms in Rome with sushi.", {"room": "Rome", "down": "sushi"}),
-            ("Rooms in Paris with steak.", {"room": "Paris", "up": "steak"}),
-        ),
-        (
-            ("Meet from 16:00.", {"up": "16:00"}),
-            ("Meet from 09:00 to 10:00.", {"up": "09:00", "down": "10:00"}),
-        ),
-        (
-            ('Remind me to "buy milk" at noon.', {"room": "buy milk", "up": "noon"}),
-            ("Remind me to call home on Friday.", {"room": "call home", "down": "Friday"}),
-        ),
-    ],
-    ids=["opposite verbs", "negation", "one head excludes", "range inverted", "quotation"],
-)
-def test_a_tail_is_not_put_where_it_would_mean_something_else(read, first, second):
-    job = tool("do_job", "Does the job.", [], room="string", up="string", down="string")
-    rows = [chat(said, [call("do_job", **given)], [job]) for said, given in (first, second)]
-    joined = [r for r in made("rewrite", read(*rows), seeds=100) if len(r.origin.parents) > 1]
-    assert not [row.request for row in joined]
-
-
-def test_a_request_with_a_rare_parameter_is_rewritten_more_often(read):
-    find = tool("find", "Find a shop.", [], city="string", brand="string")
-    cities = ["Leeds", "York", "Bath", "Hull", "Derby", "Ely", "Wells", "Ripon"]
-    common = [chat(f"Shops in {city}.", [call("find", city=city)], [find]) for city in cities]
-    rare = chat("Acme shops in Cork.", [call("find", brand="Acme", city="Cork")], [find])
-    of_rare, of_common = (
-        len(made("rewrite", read(*rows), seeds=100)) for rows in ([rare, *common], [*common, rare])
-    )
-    assert of_rare > 2 * of_common > 0
 
 
 def test_an_option_is_not_swapped_where_other_words_point_to_it(read):

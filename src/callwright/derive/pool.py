@@ -172,11 +172,7 @@ class Pool:
 
     def served_by(self, tool: Tool) -> list[Need]:
         """The requests for which the split's own rows call this tool."""
-        return [point.need for point in self.callers(tool)]
-
-    def callers(self, tool: Tool) -> Sequence[DecisionPoint]:
-        """Some of the split's own turns that call this tool."""
-        return self._callers.get(tool.digest, ())
+        return [point.need for point in self._callers.get(tool.digest, ())]
 
     @cached_property
     def _callers(self) -> dict[int, list[DecisionPoint]]:

@@ -31,9 +31,7 @@ _WARMUP = 0.05
 _MOST_GRADIENT_NORM = 1.0
 _MOST_POINTS = 500
 _MUON_MOMENTUM = 0.9
-# Muon's weights are averaged over the steps after this share of the run.
-_AVERAGED_FROM = 0.3
-_SHRUNK = 0.8
+_SHRUNK = 0.67
 # On a CPU, activations are recomputed only for a pass of more tokens than this.
 _MOST_KEPT_TOKENS = 4096
 
@@ -71,7 +69,6 @@ class Trainer:
         if self.device != "cpu" or longest > _MOST_KEPT_TOKENS:
             model.activation_checkpointing_enable({"use_reentrant": False})
         self._optimizer = _optimizer(settings.optimizer, weights)
-        self._mean = [w.detach().clone() for w in weights] if settings.optimizer == "muon" else []
         # Gradients underflow in float16 unless the loss is scaled up.
         scaled = self.trainee.precision == torch.float16
         self._scaler = torch.amp.GradScaler(self.device, enabled=scaled)
@@ -171,7 +168,6 @@ class Trainer:
                     f"The loss is no longer a number at step {done}. Train into a new folder with "
                     "a lower --learning-rate."
                 )
-            self._average(done - math.floor(_AVERAGED_FROM * total))
             progress.announce("training", done, total, note=f"loss {loss:.3f}")
             saves = done % job.save_every == 0 or done == total
             if saves or done % job.refresh_every == 0:
@@ -186,22 +182,6 @@ class Trainer:
                 with folder.new_checkpoint(done, curve) as checkpoint:
                     self.trainee.write_checkpoint(checkpoint)
                     torch.save(self._optimizer.state_dict(), checkpoint / "optimizer.pt")
-                    if self._mean:
-                        torch.save(self._mean, checkpoint / "mean.pt")
-        if self._mean:
-            for weight, mean in zip(self.trainee.weights, self._mean, strict=True):
-                weight.data.copy_(mean)
-            self.forward.refresh()
-
-    def _average(self, count: int) -> None:
-        """Take the weights into their mean, of which this is the ``count``-th step.
-
-        Muon takes a full step even on rows that it has learnt, so its last weights hold much that
-        is chance. Their mean (stochastic weight averaging) does better on new rows.
-        """
-        if count > 0 and self._mean:
-            for mean, weight in zip(self._mean, self.trainee.weights, strict=True):
-                mean.lerp_(weight.data, 1 / count)
 
     def _shrunk(self, objective: Objective) -> tuple[float, Validation]:
         """Move the weights part of the way back to the base's, if that lowers val's loss.
@@ -236,9 +216,6 @@ class Trainer:
         self.trainee.read_checkpoint(checkpoint)
         state = torch.load(checkpoint / "optimizer.pt", map_location="cpu", weights_only=True)
         self._optimizer.load_state_dict(state)
-        if self._mean:
-            device = self._processes.device
-            self._mean = torch.load(checkpoint / "mean.pt", map_location=device, weights_only=True)
         self.forward.refresh()
         return read_curve(checkpoint)
 
