@@ -12,7 +12,6 @@ from callwright.cli.console import say, showing_progress, silence
 from callwright.cli.parsing import parse
 from callwright.cli.verbs import SHELLS, SUMMARIES, VERBS
 from callwright.errors import CallwrightError, InputWarning, explain, suggest
-from callwright.heap import reuse_buffers
 from callwright.version import __version__
 
 _COULD_NOT_RUN = 2
@@ -109,6 +108,8 @@ def _run(verb: str, words: list[str]) -> int:
         args = parse(verb, words)
     except SystemExit as stop:
         return int(stop.code or 0)
+    from callwright.heap import reuse_buffers
+
     reuse_buffers()
     with showing_progress(), warnings.catch_warnings():
         warnings.simplefilter("default", InputWarning)
