@@ -75,12 +75,19 @@ def test_a_question_is_pulled_away_from_the_refusals_opening():
     assert without_refusals[SORRY] == without_refusals[WHICH]
 
 
-def test_calls_that_are_all_well_ahead_give_up_half_of_the_weakest_lead():
+def test_calls_that_are_well_ahead_give_up_half_of_their_lead():
     others, calls = [-9.0] * 10, [12.0] * 20
-    assert spare_shift(others, [*calls, 7.0]) == -3.5
-    assert spare_shift(others, calls) == -5
-    assert spare_shift(others, [*calls, 1.0]) == 0
-    assert spare_shift(others[1:], calls) == spare_shift(others, calls[1:]) == 0
+    assert spare_shift(others, [*calls, 7.0, 7.0], 0.95) == -3.5
+    assert spare_shift(others, calls, 0.95) == -5
+    assert spare_shift(others, [*calls, 1.0, 1.0], 0.95) == 0
+    assert spare_shift(others[1:], calls, 0.95) == spare_shift(others, calls[1:], 0.95) == 0
+
+
+@pytest.mark.parametrize("odd", [-3.0, 0.5, 1.9, 5.0])
+def test_one_weak_call_sets_the_threshold_only_if_every_call_must_be_kept(odd):
+    others, calls = [-9.0] * 10, [odd, *[7.0] * 19]
+    assert spare_shift(others, calls, 0.95) == -3.5
+    assert spare_shift(others, calls, 1) == (-2.5 if odd == 5 else 0)
 
 
 @pytest.mark.parametrize(

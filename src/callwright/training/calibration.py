@@ -4,6 +4,7 @@ A short run ranks turns well long before it puts the threshold between them in t
 refusals open in many ways, so under greedy decoding a call at 40% still beats each of them.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from statistics import fmean
@@ -59,14 +60,16 @@ def best_shift(
     return 0.0 - float(ranked[0][2]) if ranked else 0.0
 
 
-def spare_shift(others: Sequence[float], calls: Sequence[float]) -> float:
-    """Where every call is well ahead, the shift that gives up half of the weakest one's lead.
+def spare_shift(others: Sequence[float], calls: Sequence[float], rate: float) -> float:
+    """Where ``rate`` of the calls are well ahead, the shift that gives up half of their lead.
 
-    That costs val no call, and catches the real requests that are harder to decline than val's.
+    That catches the real requests that are harder to decline than val's. The weakest few calls do
+    not count, or one odd request in val would decide the threshold.
     """
-    if len(calls) < _FEWEST_CALLS or len(others) < _FEWEST_OTHERS or min(calls) < _WELL_AHEAD:
+    if len(calls) < _FEWEST_CALLS or len(others) < _FEWEST_OTHERS:
         return 0.0
-    return -min(min(calls) / 2, _MOST_SHIFT)
+    lead = sorted(calls, reverse=True)[math.ceil(rate * len(calls) - 1e-9) - 1]
+    return -min(lead / 2, _MOST_SHIFT) if lead >= _WELL_AHEAD else 0.0
 
 
 def calibrate(
@@ -90,7 +93,7 @@ def calibrate(
     for again in range(_ROUNDS):
         others, calls = found.margins
         shift = best_shift(() if again else others, calls, rate, lowest=lowest)
-        if fixed and not again and (spare := spare_shift(others, calls)):
+        if fixed and not again and (spare := spare_shift(others, calls, rate)):
             shift = min(shift, spare)
         if not shift:
             break
