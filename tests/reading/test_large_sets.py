@@ -61,10 +61,9 @@ def source(request, tmp_path, monkeypatch):
 @pytest.mark.parametrize("room", [0, 2000])
 def test_results_stay_the_same_when_tools_outnumber_the_caches(room, source, tmp_path, monkeypatch):
     expected = outcomes(source, tmp_path / "roomy")
-    monkeypatch.setattr(tool_cache, "_KNOWN_BYTES", room)
     monkeypatch.setattr(tool_cache, "_opened", Memo(0))
-    monkeypatch.setattr(native, "wrapped_tools", ToolCache(tools._wrapped_tool))
-    monkeypatch.setattr(codec, "stored_tools", ToolCache(tool_cache.as_written))
+    monkeypatch.setattr(native, "wrapped_tools", ToolCache(tools._wrapped_tool, room))
+    monkeypatch.setattr(codec, "stored_tools", ToolCache(tool_cache.as_written, room))
     monkeypatch.setattr(validate, "_compiled", Memo(0))
     monkeypatch.setattr(validate, "_separate", Memo(0))
     monkeypatch.setattr(ids, "_KEYS_PER_TASK", 10)
@@ -88,7 +87,7 @@ def test_a_tool_is_read_once_and_opens_to_what_was_read(more, separators):
     spec = tool(port="string")
     spec["function"] |= more
     text, read = msgspec.Raw(json.dumps(spec, separators=separators)), []
-    cache = ToolCache(lambda text: read.append(text) or tools._wrapped_tool(text))
+    cache = ToolCache(lambda text: read.append(text) or tools._wrapped_tool(text), 10_000)
     first, again = cache([text, text])
     expected = tools.read_tool(spec)
     assert len(read) == 1

@@ -96,7 +96,6 @@ def with_open_tools(record: Record) -> Record:
     return replace(record, tools=tuple(map(opened, record.tools)))
 
 
-_KNOWN_BYTES = share(200 << 20)
 _ENTRY_BYTES = 400
 _NOTHING: Json = {}
 
@@ -107,9 +106,10 @@ _Known = tuple[Raw | None, str, int, int, Json | None, Json]
 class ToolCache:
     """Gives sealed tools. Meeting one again costs a hash of its text."""
 
-    def __init__(self, read: Callable[[Raw], Tool]) -> None:
-        self._read = read
-        self._known = Memo[bytes, _Known](_KNOWN_BYTES)
+    def __init__(self, read: Callable[[Raw], Tool], room: int) -> None:
+        """It holds about ``room`` bytes at most."""
+        self._read, self._room = read, room
+        self._known = Memo[bytes, _Known](room)
 
     def __call__(self, texts: Iterable[Raw]) -> list[Tool]:
         """Raises whatever ``read`` does."""
@@ -123,7 +123,7 @@ class ToolCache:
         return cast("list[Tool]", tools)
 
     def forget(self) -> None:
-        self._known = Memo(_KNOWN_BYTES)
+        self._known = Memo(self._room)
 
     def _learn(self, key: bytes, text: Raw) -> Sealed:
         tool = self._read(text)
@@ -139,5 +139,5 @@ class ToolCache:
         return Sealed(json, *facts, *details, tool)
 
 
-stored_tools = ToolCache(as_written)
+stored_tools = ToolCache(as_written, share(160 << 20))
 """The tools of a record's line. Raises ``msgspec.DecodeError``."""

@@ -10,7 +10,7 @@ from xxhash import xxh3_128_digest
 
 from callwright.errors import RowError
 from callwright.record import Json, Tool, nesting
-from callwright.record.memo import Memo
+from callwright.record.memo import Memo, share
 from callwright.record.tool_cache import TOOL_BYTES, ToolCache
 from callwright.schema.normalize import is_schema, parse_type, standard_parameters, standard_schema
 from callwright.schema.padding import unpad_schema
@@ -93,7 +93,7 @@ def _wrapped_tool(text: msgspec.Raw) -> Tool:
     raise RowError("bad_tools", "not a plain tool in OpenAI's wrapping")
 
 
-wrapped_tools = ToolCache(_wrapped_tool)
+wrapped_tools = ToolCache(_wrapped_tool, share(440 << 20))
 """Tools that are still JSON. Raises ``RowError`` for any wrapping but OpenAI's, or for padding."""
 
 
