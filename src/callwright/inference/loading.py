@@ -61,7 +61,9 @@ def load_for_inference(weights: Weights) -> Any:
     if weights.adapter:
         from peft import PeftModel
 
-        model = PeftModel.from_pretrained(model, str(weights.adapter)).merge_and_unload()
+        from callwright.inference.merging import merge_adapter
+
+        model = merge_adapter(PeftModel.from_pretrained(model, str(weights.adapter)))
     return model.eval()
 
 
