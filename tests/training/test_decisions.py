@@ -80,7 +80,8 @@ def test_calls_that_are_well_ahead_give_up_half_of_their_lead():
     assert spare_shift(others, [*calls, 7.0, 7.0], 0.95) == -3.5
     assert spare_shift(others, calls, 0.95) == -5
     assert spare_shift(others, [*calls, 1.0, 1.0], 0.95) == 0
-    assert spare_shift(others[1:], calls, 0.95) == spare_shift(others, calls[1:], 0.95) == 0
+    assert spare_shift(others[:1], calls, 0.95) == -5
+    assert spare_shift([], calls, 0.95) == spare_shift(others, calls[1:], 0.95) == 0
 
 
 @pytest.mark.parametrize("odd", [-3.0, 0.5, 1.9, 5.0])

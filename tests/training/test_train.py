@@ -166,20 +166,35 @@ def test_a_model_that_declines_too_much_is_moved_just_far_enough(
     assert "log odds of a call were moved" in (tmp_path / "m" / "README.md").read_text("utf-8")
 
 
-def test_an_adapter_is_scaled_down_only_if_val_gains_by_it(tmp_path, tuned):
-    against = write_jsonl(tmp_path / "calls.jsonl", ROWS[:3])
-    settings = {"model": tuned[0], "epochs": 8, "learning_rate": 1e-2, "call_rate": 0}
+@pytest.mark.parametrize("overfits", [True, False])
+def test_the_mean_of_the_later_weights_is_kept_only_if_val_gains_by_it(tmp_path, tuned, overfits):
     refusals = [row | {"messages": ROWS[3]["messages"]} for row in ROWS[:3]]
-    rows = write_jsonl(tmp_path / "rows.jsonl", refusals)
+    rows, folder, steps = write_jsonl(tmp_path / "rows.jsonl", refusals), tmp_path / "m", {}
+    val = write_jsonl(tmp_path / "calls.jsonl", ROWS[:3]) if overfits else rows
+    settings = {"epochs": 8, "learning_rate": 1e-2, "call_rate": 0}
+    settings |= {"batch_size": 3, "save_every": 1}
 
-    def change(name, val):
-        result = callwright.train(rows, tmp_path / name, val_set=val, **settings)
-        adapter = peft.utils.load_peft_weights(str(tmp_path / name / "adapter"))
-        return result.adapter_scale, sum(w.norm() for key, w in adapter.items() if "_B" in key)
+    def weights_in(adapter):
+        weights = peft.utils.load_peft_weights(str(adapter))
+        return torch.cat([weights[key].flatten() for key in sorted(weights)])
 
-    (kept, whole), (scale, shrunk) = change("fits", rows), change("overfits", against)
-    assert (kept, scale) == (1, 0.67) and shrunk / whole == pytest.approx(scale, rel=1e-3)
-    assert "scaled to 67%" in (tmp_path / "overfits" / "README.md").read_text("utf-8")
+    def watch_and_stop_once(label, done, total, note):
+        for seal in folder.glob("checkpoints/*/complete"):
+            steps[int(seal.parent.name.partition("-")[2])] = weights_in(seal.parent)
+        if (label, done) == ("training", 6) and not stopped:
+            stopped.append(done)
+            raise KeyboardInterrupt
+
+    stopped = []
+    with progress.listening(watch_and_stop_once):
+        with pytest.raises(KeyboardInterrupt):
+            callwright.train(rows, folder, model=tuned[0], val_set=val, **settings)
+        result = callwright.train(rows, folder, model=tuned[0], val_set=val, **settings)
+    assert (result.resumed_from, result.averaged) == (5, overfits)
+    mean, saved = sum(steps[n] for n in range(3, 9)) / 6, weights_in(folder / "adapter")
+    assert torch.allclose(saved, mean, atol=1e-6) == overfits
+    assert torch.equal(saved, steps[8]) != overfits
+    assert ("mean of the run's" in (folder / "README.md").read_text("utf-8")) == overfits
 
 
 def test_a_negative_is_in_the_same_step_as_its_positive(tmp_path, built, base):
@@ -247,7 +262,9 @@ def test_a_stopped_run_resumes_to_the_same_weights(tmp_path, built, base, method
         assert train("parts") == resumed
 
 
-def test_a_change_too_small_for_bfloat16_survives_merging(tmp_path, built, base):
+def test_a_change_too_small_for_bfloat16_survives_merging(tmp_path, built, base, monkeypatch):
+    from callwright.inference import loading, weights
+
     coarse = shutil.copytree(base, tmp_path / "coarse")
     load(base).bfloat16().save_pretrained(coarse)
     callwright.train(built, tmp_path / "m", model=coarse, learning_rate=2e-5, call_rate=0)
@@ -258,11 +275,15 @@ def test_a_change_too_small_for_bfloat16_survives_merging(tmp_path, built, base)
     )
     change = exact - before
 
-    def share_kept(weights):
-        return float((weights - before) @ change / (change @ change))
+    def share_kept(after):
+        return float((after - before) @ change / (change @ change))
 
     assert share_kept(exact.bfloat16().float()) < 0.6
     assert share_kept(merged) == pytest.approx(1, abs=0.15)
+
+    monkeypatch.setattr(loading, "find_hardware", lambda: loading.Hardware("cpu", bfloat16=True))
+    run = loading.load_for_inference(weights.find_weights(str(tmp_path / "m/adapter")))
+    assert torch.equal(torch.nn.utils.parameters_to_vector(run.float().parameters()), merged)
 
 
 def test_whoever_can_read_the_config_can_read_the_weights(tuned):

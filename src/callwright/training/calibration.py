@@ -66,7 +66,7 @@ def spare_shift(others: Sequence[float], calls: Sequence[float], rate: float) ->
     That catches the real requests that are harder to decline than val's. The weakest few calls do
     not count, or one odd request in val would decide the threshold.
     """
-    if len(calls) < _FEWEST_CALLS or len(others) < _FEWEST_OTHERS:
+    if len(calls) < _FEWEST_CALLS or not others:
         return 0.0
     lead = sorted(calls, reverse=True)[math.ceil(rate * len(calls) - 1e-9) - 1]
     return -min(lead / 2, _MOST_SHIFT) if lead >= _WELL_AHEAD else 0.0

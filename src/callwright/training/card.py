@@ -84,8 +84,8 @@ def _evaluation(result: TrainResult) -> Iterator[str]:
             if key in scores
         )
         yield table(("Measure", *columns), measured)
-    if result.adapter_scale != 1:
-        yield f"The adapter was scaled to {result.adapter_scale:.0%}, as that lowered val loss."
+    if result.averaged:
+        yield "The adapter is the mean of the run's later weights, as that lowered val loss."
     if result.call_shift:
         yield (
             f"After the last step, the log odds of a call were moved by {result.call_shift:+.2f}. "

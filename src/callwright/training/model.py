@@ -13,6 +13,7 @@ from transformers.pytorch_utils import Conv1D
 
 from callwright.errors import CallwrightError, first_line
 from callwright.inference import loading
+from callwright.inference.merging import merge_adapter
 from callwright.render.checkpoint import fetch
 from callwright.render.setup import Setup
 
@@ -63,12 +64,6 @@ class Trainee:
         )
         return peft.get_peft_model(self.model, config)
 
-    def scale_adapter(self, factor: float) -> None:
-        """Multiply the change that the adapter makes to each weight."""
-        for name, weight in self.model.named_parameters():
-            if ".lora_B." in name:
-                weight.data *= factor
-
     def write_checkpoint(self, folder: Path) -> None:
         """A folder that ``eval --model`` can run."""
         (self._adapted or self.model).save_pretrained(folder, **self._saving())
@@ -106,12 +101,9 @@ class Trainee:
             shutil.copymode(folder / "config.json", file)
 
     def _merged(self) -> Any:
-        chance = torch.Generator().manual_seed(0)
         for layer in (each for each in self.model.modules() if isinstance(each, Linear)):
             _cast(layer.base_layer, self._stored_as)
-            if self._stored_as == torch.bfloat16:
-                _merge_stochastically(layer, chance)
-        return self._adapted.merge_and_unload()
+        return merge_adapter(self._adapted)
 
     def _saving(self) -> dict[str, Any]:
         return {"save_embedding_layers": False} if self._adapted else {}
@@ -131,22 +123,6 @@ def _cast(model: Any, dtype: Any) -> None:
     for weight in model.parameters():
         if weight.is_floating_point():
             weight.data = weight.data.to(dtype, copy=True)
-
-
-@torch.no_grad()  # type: ignore[untyped-decorator]
-def _merge_stochastically(layer: Any, chance: Any) -> None:
-    """Move a LoRA layer's change into its bfloat16 weights, rounding up or down by chance.
-
-    Rounding to the nearest would drop every change of under half a weight's last bit, and so undo
-    part of a short run. This keeps the change whole on average.
-    """
-    weight = layer.base_layer.weight
-    exact = weight.float() + layer.get_delta_weight("default").float()
-    noise = torch.randint(1 << 16, exact.shape, generator=chance, dtype=torch.int32)
-    # A bfloat16 is the upper half of a float32.
-    bits = (exact.view(torch.int32) + noise.to(exact.device)) & -(1 << 16)
-    weight.data = bits.view(torch.float32).bfloat16()
-    layer.lora_B["default"].weight.zero_()
 
 
 def _stop_tokens(setup: Setup) -> list[int]:

@@ -69,8 +69,8 @@ class TrainResult:
     """For SFT, val's scores before the first step. Those after the last are on the curve."""
     shared_prefix: str = "off"
     """How rows shared their tokens: ``off``, ``exact`` or ``cached``."""
-    adapter_scale: float = 1.0
-    """The share of the adapter's change that was kept, as val chose."""
+    averaged: bool = False
+    """Whether the mean of the later weights was kept in place of the last, as val chose."""
 
 
 def rows_of(examples: Examples) -> Rows:

@@ -201,7 +201,7 @@ def train(
         device=fitted.device,
         processes=fitted.processes,
         curve=fitted.curve,
-        adapter_scale=fitted.adapter_scale,
+        averaged=fitted.averaged,
         call_shift=fitted.call_shift,
         versions={"callwright": __version__} | {name: version(name) for name in PACKAGES},
         notes=[*setup.notes(), *_notes(job, fitted)],

@@ -17,6 +17,7 @@ from callwright import progress
 from callwright.errors import CallwrightError
 from callwright.heap import reuse_tensors
 from callwright.inference.loading import find_hardware
+from callwright.training.averaging import WeightMean
 from callwright.training.calibration import calibrate
 from callwright.training.examples import Example
 from callwright.training.folder import Folder, is_first_process, read_curve
@@ -31,7 +32,6 @@ _WARMUP = 0.05
 _MOST_GRADIENT_NORM = 1.0
 _MOST_POINTS = 500
 _MUON_MOMENTUM = 0.9
-_SHRUNK = 0.67
 # On a CPU, activations are recomputed only for a pass of more tokens than this.
 _MOST_KEPT_TOKENS = 4096
 
@@ -43,7 +43,7 @@ class Fitted:
     resumed_from: int | None
     curve: list[Point]
     base_val: dict[str, float] | None
-    adapter_scale: float
+    averaged: bool
     call_shift: float
     sharing: Sharing
     obstacle: str | None
@@ -69,6 +69,7 @@ class Trainer:
         if self.device != "cpu" or longest > _MOST_KEPT_TOKENS:
             model.activation_checkpointing_enable({"use_reentrant": False})
         self._optimizer = _optimizer(settings.optimizer, weights)
+        self._mean = WeightMean(weights, len(job.steps)) if settings.optimizer == "muon" else None
         # Gradients underflow in float16 unless the loss is scaled up.
         scaled = self.trainee.precision == torch.float16
         self._scaler = torch.amp.GradScaler(self.device, enabled=scaled)
@@ -84,9 +85,9 @@ class Trainer:
                 folder.keep_base_val(base_val := objective.validate(val).scores)
             curve = self._resume(checkpoint) if checkpoint else []
             self._train(objective, curve, resumed or 0, folder)
-            scale, shift = 1.0, 0.0
+            averaged, shift = False, 0.0
             if val:
-                scale, found = self._shrunk(objective)
+                averaged, found = self._averaged(objective)
                 shift, found = self._calibrated(objective, found, base_val or {})
                 curve[-1] = replace(curve[-1], val=found.scores)
         folder.draw(curve)
@@ -100,7 +101,7 @@ class Trainer:
             resumed_from=resumed,
             curve=curve,
             base_val=base_val,
-            adapter_scale=scale,
+            averaged=averaged,
             call_shift=shift,
             sharing=self.forward.sharing,
             obstacle=self.forward.obstacle,
@@ -168,6 +169,8 @@ class Trainer:
                     f"The loss is no longer a number at step {done}. Train into a new folder with "
                     "a lower --learning-rate."
                 )
+            if self._mean:
+                self._mean.update(done)
             progress.announce("training", done, total, note=f"loss {loss:.3f}")
             saves = done % job.save_every == 0 or done == total
             if saves or done % job.refresh_every == 0:
@@ -182,24 +185,25 @@ class Trainer:
                 with folder.new_checkpoint(done, curve) as checkpoint:
                     self.trainee.write_checkpoint(checkpoint)
                     torch.save(self._optimizer.state_dict(), checkpoint / "optimizer.pt")
+                    if self._mean:
+                        self._mean.write(checkpoint)
 
-    def _shrunk(self, objective: Objective) -> tuple[float, Validation]:
-        """Move the weights part of the way back to the base's, if that lowers val's loss.
+    def _averaged(self, objective: Objective) -> tuple[bool, Validation]:
+        """Keep the mean of the later weights, if that lowers val's loss, and say whether it did.
 
-        Muon soon learns a small set by heart, and wears away what the base knew. Interpolating the
-        two (WiSE-FT) undoes much of that. Returns the share of the change that is kept.
+        It does not in a run that was still learning when it ended.
         """
         val = self._job.val.items
-        whole = objective.validate(val)
-        if self._job.settings.optimizer != "muon":
-            return 1.0, whole
-        self.trainee.scale_adapter(_SHRUNK)
+        last = objective.validate(val)
+        if self._mean is None:
+            return False, last
+        self._mean.swap()
         self.forward.refresh()
-        if (shrunk := objective.validate(val)).scores["loss"] < whole.scores["loss"]:
-            return _SHRUNK, shrunk
-        self.trainee.scale_adapter(1 / _SHRUNK)
+        if (mean := objective.validate(val)).scores["loss"] < last.scores["loss"]:
+            return True, mean
+        self._mean.swap()
         self.forward.refresh()
-        return 1.0, whole
+        return False, last
 
     def _calibrated(
         self, objective: Objective, found: Validation, base_val: dict[str, float]
@@ -216,6 +220,8 @@ class Trainer:
         self.trainee.read_checkpoint(checkpoint)
         state = torch.load(checkpoint / "optimizer.pt", map_location="cpu", weights_only=True)
         self._optimizer.load_state_dict(state)
+        if self._mean:
+            self._mean.read(checkpoint)
         self.forward.refresh()
         return read_curve(checkpoint)
 

@@ -191,7 +191,7 @@ KINDS = (
         "out_of_scope",
         "a request that no offered tool serves; decline",
         0.07,
-        0.12,
+        0.17,
         out_of_scope,
         _check,
         abstains=True,

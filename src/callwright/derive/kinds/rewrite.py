@@ -142,7 +142,7 @@ KINDS = (
         "rewrite",
         "the same request with other rows' values; call with those",
         0,
-        0.58,
+        0.54,
         swap_values,
         _check,
         rows_per_parent=3,
