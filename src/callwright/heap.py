@@ -5,12 +5,7 @@ from functools import cache
 from typing import Any
 
 # The numbers of mallopt's options, from malloc.h.
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -3, -4, -8
-
-
-def reuse_buffers() -> None:
-    """Keep a few freed blocks of a file. Mapping fresh pages for each takes a tenth of a dedup."""
-    _set({_M_MMAP_THRESHOLD: 8 << 20, _M_TRIM_THRESHOLD: 16 << 20})
+_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
 
 
 def reuse_tensors() -> None:

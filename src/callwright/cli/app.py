@@ -108,9 +108,6 @@ def _run(verb: str, words: list[str]) -> int:
         args = parse(verb, words)
     except SystemExit as stop:
         return int(stop.code or 0)
-    from callwright.heap import reuse_buffers
-
-    reuse_buffers()
     with showing_progress(), warnings.catch_warnings():
         warnings.simplefilter("default", InputWarning)
         warnings.showwarning = lambda message, *_, **__: say(f"note: {message}")

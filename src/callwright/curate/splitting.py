@@ -41,6 +41,7 @@ from callwright.engine import Engine
 from callwright.errors import CallwrightError
 from callwright.record import Record, decode_sealed, encode, opened, replace
 from callwright.record.structure import needed_tools
+from callwright.schema.tools import wrapped_tools
 from callwright.seeding import draw
 from callwright.text.minhash import Signatures
 
@@ -268,6 +269,7 @@ def split_parts(
 def _keys_of(
     folder: Path, seed: int, stock: Keys, given: GivenSplits, task: tuple[int, Part]
 ) -> tuple[_Keys, Signatures]:
+    wrapped_tools.forget()  # the inputs have all been read, and the next steps need the memory
     number, part = task
     records, path = part.records(sealed=True), folder / f"offered-{number:06}.npy"
     holders = np.repeat(np.arange(len(records), dtype=np.uint64), [len(r.tools) for r in records])

@@ -26,7 +26,6 @@ from callwright.errors import RowError
 from callwright.pipeline.quotas import NotMade, Order
 from callwright.pipeline.row_index import Rows, check_new
 from callwright.record import Record, decode_sealed, digest, encode, replace
-from callwright.schema.tools import wrapped_tools
 from callwright.seeding import rng
 
 _Try = tuple[int, int]
@@ -83,7 +82,6 @@ def _prompt_key(record: Record) -> int:
 
 def label_shard(seed: int, task: tuple[Part, Path]) -> Part:
     """The part, with the questions that its dialogues ask marked as such."""
-    wrapped_tools.forget()  # the inputs have all been read, and deriving needs the memory
     part, path = task
     lines, changed = part.encoded(), False
     for index, line in enumerate(lines):

@@ -11,6 +11,7 @@ from callwright import progress
 from callwright.dataset.parts import Part, write_for_shuffling
 from callwright.dataset.rejects import Entry
 from callwright.derive.pairs import MISTAKES, make_pair
+from callwright.derive.pool import forget_pools
 from callwright.derive.rewriter import Editor
 from callwright.errors import RowError
 from callwright.pipeline.job import Job
@@ -50,6 +51,7 @@ def make_pairs(job: Job, train: Sequence[list[Part]]) -> Pairs:
 
 
 def _pairs_of(seed: int, environments: Sequence[str], task: tuple[list[Part], int, Path]) -> Pairs:
+    forget_pools()
     parts, quota, path = task
     not_made: Counter[str] = Counter()
 
