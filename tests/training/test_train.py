@@ -151,7 +151,7 @@ def test_a_model_that_declines_too_much_is_moved_just_far_enough(
 
     That holds only once training has converged, which takes about 50 epochs.
     """
-    monkeypatch.setattr("callwright.training.trainer._SHRUNK", 1.0)  # or that would move it first
+    monkeypatch.setattr("callwright.training.averaging._LEFT_OUT", 0.99)  # only the last step
     refused = [ROWS[3] | {"id": id, "tools": TIDES} for id in "xyz"]
     rows = write_jsonl(tmp_path / "rows.jsonl", [ROWS[0], *refused])
     val = write_jsonl(tmp_path / "v.jsonl", [ROWS[0] | {"id": str(n)} for n in range(20)])
