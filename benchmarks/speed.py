@@ -3,15 +3,16 @@
     python benchmarks/speed.py CORPUS.jsonl --real PATH --against PATH --model NAME
 
 docs/reference/performance.md gives the method. The report goes to stdout as Markdown.
-Exits 1 if a target
-is missed, or if a job that was selected could not run.
+Exits 1 if a target is missed, or if a job that was selected could not run.
 """
 
+import compileall
 import json
 import os
 import platform
 import sys
 import tempfile
+from importlib.resources import files
 from itertools import islice
 from pathlib import Path
 from statistics import median
@@ -210,6 +211,8 @@ def arguments():
 def main():
     args, results = arguments(), []
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+    # pip compiles what it installs, but an editable install may be compiled by every process.
+    compileall.compile_dir(files("callwright"), quiet=1)
     start = start_up() if "help" in args.jobs else None
     with tempfile.TemporaryDirectory() as folder:
         for rows in list(datasets(args, Path(folder))):

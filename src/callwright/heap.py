@@ -10,19 +10,15 @@ _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
 
 def reuse_tensors() -> None:
     """Keep all freed memory. Mapping fresh pages for each tensor takes a third of a CPU run."""
-    _set({_M_TRIM_THRESHOLD: 2**31 - 1, _M_MMAP_MAX: 0, _M_ARENA_MAX: 1})
+    if glibc := _glibc():
+        for option, value in ((_M_TRIM_THRESHOLD, 2**31 - 1), (_M_MMAP_MAX, 0), (_M_ARENA_MAX, 1)):
+            glibc.mallopt(option, value)
 
 
 def release_freed() -> None:
     """Give freed memory back, so that one step's peak does not add to the next's."""
     if glibc := _glibc():
         glibc.malloc_trim(0)
-
-
-def _set(options: dict[int, int]) -> None:
-    if glibc := _glibc():
-        for option, value in options.items():
-            glibc.mallopt(option, value)
 
 
 @cache

@@ -80,12 +80,19 @@ def test_small_samples_are_not_overread():
 def test_a_large_set_is_sampled_whatever_its_order():
     def rows(label):
         hashes = (group * 0x9E3779B97F4A7C15 % 2**64 for group in range(60_000))
-        return [Sample(group, label, "a request", 2, 3) for group in hashes]
+        return [Sample(group, label, "a request", 0, 3) for group in hashes]
 
     report = measure(rows("call") + rows("no_tool"))
     (comparison,) = report.comparisons
     assert (comparison.rows, comparison.calling_rows, comparison.same_groups) == (1000, 1000, True)
     assert measure(rows("no_tool") + rows("call")) == report
+
+
+@pytest.mark.parametrize("length", [3, 150, 2000])
+def test_a_request_s_length_counts_the_words_that_its_sample_leaves_out(length):
+    found = sample(record(1, text(0, length)))
+    assert found.length == length
+    assert len(found.request) <= 1001
 
 
 def test_the_interval_covers_the_true_area():
@@ -127,8 +134,8 @@ def test_what_people_wrote_has_no_shortcut(shared, name):
 
 
 def test_another_source_s_style_is_no_shortcut():
-    ours = [Sample(i, "call" if i % 2 else "no_call", text(i), 10, 3, "a") for i in range(200)]
-    theirs = [Sample(i, "call", f"kindly {text(i)}", 11, 9, "b") for i in range(200, 1000)]
+    ours = [Sample(i, "call" if i % 2 else "no_call", text(i), 0, 3, "a") for i in range(200)]
+    theirs = [Sample(i, "call", f"kindly {text(i)}", 0, 9, "b") for i in range(200, 1000)]
     report = measure(ours + theirs)
     assert report.comparisons[0].calling_rows == 100
     assert not report.findings()

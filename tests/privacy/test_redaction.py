@@ -24,6 +24,8 @@ BY_SHAPE = {
     "4539 1488 0343 6467": "card_number",
     "6011000990139424": "card_number",
     "3782-822463-10005": "card_number",
+    "3056 930902 5904": "card_number",
+    "5555\u20135555\u20135555\u20134444": "card_number",
     "GB82 WEST 1234 5698 7654 32": "bank_account",
     "gb82 west 1234 5698 7654 32": "bank_account",
     "de89370400440532013000": "bank_account",

@@ -72,7 +72,7 @@ class KeyMaker:
     def __init__(self, *, leaks: bool) -> None:
         """``leaks`` says that the run spans splits."""
         self._leaks = leaks
-        self._records: list[Record] = []
+        self._samples: list[Sample | None] = []
         self._files: list[str] = []
         self._rows: list[tuple[int, ...]] = []
         self._turns: list[tuple[int, int, int, int]] = []
@@ -91,17 +91,17 @@ class KeyMaker:
         hashes = own, group, frame, wording_key(record), asked, answer
         self._rows.append((line, start, len(self._requests), *hashes, *_places(record)))
         if record.outcome is None:  # trials of one task are expected to differ
-            self._turns += _turns(record, len(self._records), world)
-        self._records.append(record)
+            self._turns += _turns(record, len(self._samples), world)
+        self._samples.append(sample(record))
 
     def finish(self, spill: Path, *, early: bool) -> Keys:
         """``early`` says that the run has only just begun."""
         spill.write_bytes(self._requests)
         table, answers = np.array(self._rows, ROW), np.array(self._turns, TURN)
-        # Samples are costly, and a long run of nothing but calls gives far more than the test uses.
+        # A long run of nothing but calls gives far more samples than the test uses.
         sparse = not early and answers["calls"].all()
         sampled = np.flatnonzero(table["group"] < _SPARSE_GROUPS) if sparse else range(len(table))
-        samples = {int(row): each for row in sampled if (each := sample(self._records[row]))}
+        samples = {int(row): each for row in sampled if (each := self._samples[row])}
         spill.with_suffix(".samples").write_bytes(_pack(list(samples.values())))
         labels = {each.label: row for row, each in reversed(samples.items())}
         return Keys(self._files, spill, table, answers, labels)

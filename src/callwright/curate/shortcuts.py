@@ -52,9 +52,14 @@ class Sample(NamedTuple):
     """``call``; or for a turn without calls the row's kind, or its decision if it has no kind."""
     request: str
     """The user's turn before it, or the two ends of a long one."""
-    length: int
+    words_cut: int
     tools: int
     source: str = ""
+
+    @property
+    def length(self) -> int:
+        """The words of the whole request. They are counted only in the samples that are used."""
+        return len(words(self.request)) + self.words_cut
 
 
 def sample(record: Record) -> Sample | None:
@@ -62,11 +67,12 @@ def sample(record: Record) -> Sample | None:
     if (turn := _sampled_turn(record)) is None:
         return None
     index, request, label = turn
-    tools, said = record.tools_at(index), words(request)
+    kept, cut = request, 0
     if len(request) > _MOST_CHARACTERS:
-        request = f"{request[: _MOST_CHARACTERS // 2]} {request[-_MOST_CHARACTERS // 2 :]}"
-    group, source = id_hash(record.group), record.origin.source
-    return Sample(group, label, request, len(said), len(tools), source)
+        kept = f"{request[: _MOST_CHARACTERS // 2]} {request[-_MOST_CHARACTERS // 2 :]}"
+        cut = len(words(request)) - len(words(kept))
+    tools = len(record.tools_at(index))
+    return Sample(id_hash(record.group), label, kept, cut, tools, record.origin.source)
 
 
 def marks(records: Iterable[Record]) -> Keys:

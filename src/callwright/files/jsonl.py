@@ -106,7 +106,8 @@ def _may_be_glued(data: bytes) -> bool:
     import numpy as np
 
     pairs = (np.frombuffer(data, "<u2", (len(data) - at) // 2, at) for at in (0, 1)[: len(data)])
-    return any((some == glue).any() for some in pairs for glue in _GLUE_STARTS)
+    starts = _GLUE_STARTS if BOM[:1] in data else _GLUE_STARTS[:1]
+    return any((some == glue).any() for some in pairs for glue in starts)
 
 
 def _rows(data: bytes, first_line: int) -> Iterator[RawRow]:

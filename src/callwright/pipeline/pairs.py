@@ -51,7 +51,7 @@ def make_pairs(job: Job, train: Sequence[list[Part]]) -> Pairs:
 
 
 def _pairs_of(seed: int, environments: Sequence[str], task: tuple[list[Part], int, Path]) -> Pairs:
-    forget_pools()
+    forget_pools()  # in every task, so that tool profiles do not pile up at the build's peak
     parts, quota, path = task
     not_made: Counter[str] = Counter()
 

@@ -187,6 +187,8 @@ class Detector(NamedTuple):
     confirm: Callable[[str], object] = bool
     make_up: Callable[[str, random.Random], str] = _like_key
     start: str = _WORD_START
+    rough: str = ""
+    """A wider pattern for the prefilter, if ``pattern`` would make its automaton too large."""
 
 
 def _key(what: str, pattern: str) -> Detector:
@@ -280,6 +282,7 @@ DETECTORS = (
         rf"|3[04678]\d\d(?:{_GAP}\d{{6}}{_GAP}\d{{4,5}}|(?:[ -]\d{{4}}){{2}}[ -]\d{{3}})",
         _is_card,
         _like_card,
+        rough=rf"\d(?:(?:{_GAP}|\.)\d){{13}}",
     ),
     Detector(
         "bank_account",
@@ -383,7 +386,7 @@ def prefilter() -> Callable[[bytes], list[int] | None]:
     """Gives the detectors that may match a text, in one pass of RE2's automaton."""
     patterns = re2.Set.SearchSet()
     for detector in DETECTORS:
-        patterns.Add(_loosened(detector.pattern))
+        patterns.Add(detector.rough or _loosened(detector.pattern))
     patterns.Compile()
     return patterns.Match  # type: ignore[no-any-return]
 
