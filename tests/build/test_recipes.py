@@ -136,7 +136,7 @@ def test_a_kind_that_falls_short_says_why(cli, tmp_path):
         for n in range(80)
     ]
     ran = cli("build", write_jsonl(tmp_path / "ru.jsonl", rows), "-o", tmp_path / "out")
-    assert ran.status == 0 and "Only 0 of the" in ran.err
+    assert ran.status == 0 and "None of the" in ran.err
     assert "no replies in the request's language" in " ".join(ran.err.split())
 
 

@@ -48,6 +48,7 @@ REASONS = {
     "no_second_value": "no other value of the same sort is known",
     "not_a_plain_request": "the request is very long, or is not plain prose",
     "not_independent": "one call uses another's output",
+    "not_one_short_request": "the request is not a short, punctuated opening message",
     "omitted_value": "the source's gold leaves out a value that the request gives",
     "own_rules": "the system prompt or a tool sets its own rules",
     "parameter_not_described": "the parameter has no clear description",

@@ -97,7 +97,8 @@ def _shortfalls(stats: Json) -> list[str]:
     for kind, row in stats["kinds"].items():
         if row.get("wanted", 0) < _WORTH_A_WARNING or row["rows"] >= _FAR_BELOW * row["wanted"]:
             continue
-        note = f"Only {row['rows']:,} of the {row['wanted']:,} {kind} rows wanted could be made"
+        made = f"Only {row['rows']:,}" if row["rows"] else "None"
+        note = f"{made} of the {row['wanted']:,} {kind} rows wanted could be made"
         if reason := next(iter(row["not_made"]), None):
             note += f", most often because {REASONS.get(reason, f'of the check {reason}')}"
         if reason in _FOR_A_TEACHER and not stats["recipe"]["teacher"]:

@@ -22,7 +22,7 @@ def partial_parallel(first: DecisionPoint, draw: Draw) -> Record:
     if first.policy.has_role:
         raise RowError("own_rules", "the system prompt may allow only one call at a time")
     if not _is_plain(first):
-        raise RowError("several_steps", "the request is not one short, plain one")
+        raise RowError("not_one_short_request", "it cannot be joined to another as it stands")
     need, templates = first.need, first.phrases
     for second in sample(draw.pool.points(draw.rng), _TRIES, draw.rng):
         is_compatible = second.preamble in ((), first.preamble) and _is_plain(second)
