@@ -64,6 +64,17 @@ def test_a_log_gets_the_rate_and_time_left_of_a_resumed_step(capsys, monkeypatch
     assert capsys.readouterr().err == line
 
 
+def test_training_keeps_its_clock_across_validation(capsys, monkeypatch):
+    steps = [("training", 0), ("training", 10), ("val", 0), ("val", 5), ("training", 11)]
+    steps += [("val", 0), ("val", 5), ("training", 20)]
+    clock = iter([0.0, 20.0, 21.0, 40.0, 42.0, 50.0, 90.0, 100.0])
+    monkeypatch.setattr(console, "time", SimpleNamespace(monotonic=lambda: next(clock)))
+    with console.showing_progress():
+        for label, done in steps:
+            progress.announce(label, done, 40)
+    assert capsys.readouterr().err == "training: 50% 20/40 [01:40, 01:40 left,  5.00s/it]\n"
+
+
 def test_a_table_lines_up_wide_letters_and_takes_markup_as_text():
     lines = console.table(("[b]tool", "rows"), [("潮汐", 1200), ("[/x] :smile:", 3)]).split("\n")
     assert lines == ["[b]tool        rows", "潮汐          1,200", "[/x] :smile:      3"]

@@ -116,22 +116,37 @@ def clear_progress() -> None:
         _display.bar.clear()
 
 
+class _Step:
+    def __init__(self, label: str, done: int, now: float) -> None:
+        self.label = label
+        self.first = self.done = done
+        self.started = self.logged = now
+        self.is_midway = False
+
+    def goes_on_with(self, label: str, done: int) -> bool:
+        return label == self.label and done >= self.done
+
+
 class _Display:
-    """The current step: a bar on a terminal, or a plain line a minute in a log."""
+    """The current step: a bar on a terminal, or a plain line a minute in a log.
+
+    A step that another interrupts, as validation does training, keeps its clock.
+    """
 
     def __init__(self) -> None:
         self.bar: Any = None
-        self._label: str | None = None
-        self._first = self._done = 0
-        self._started = self._logged = 0.0
+        self._step: _Step | None = None
+        self._interrupted: _Step | None = None
 
     def draw(self, label: str, done: int, total: int | None, note: str) -> None:
-        if self._begins(label, done):
+        now, drawn = time.monotonic(), self._step
+        if (step := self._step_of(label, done, total, now)) is not drawn:
             from tqdm import tqdm
 
+            self._close_bar()
             self.bar = tqdm(
                 desc=_one_line(label),
-                initial=done,
+                initial=step.first,
                 total=total,
                 leave=False,
                 dynamic_ncols=True,
@@ -140,32 +155,41 @@ class _Display:
                 disable=False,
                 bar_format=_layout(done, total),
             )
+            self.bar.start_t -= now - step.started
         self.bar.total, self.bar.bar_format = total, _layout(done, total)
         self.bar.set_postfix_str(_one_line(note), refresh=False)
         self.bar.update(done - self.bar.n)
 
     def log(self, label: str, done: int, total: int | None, note: str) -> None:
-        if self._begins(label, done) or (now := time.monotonic()) - self._logged < _LOG_SECONDS:
+        now = time.monotonic()
+        step = self._step_of(label, done, total, now)
+        if now - step.logged < _LOG_SECONDS:
             return
         from tqdm import tqdm
 
-        self._logged = now
+        step.logged = now
         layout = _layout(done, total).replace("|{bar}|", "")
-        parts = {"prefix": label, "postfix": note, "initial": self._first, "bar_format": layout}
-        say(tqdm.format_meter(done, total, now - self._started, **parts))
+        parts = {"prefix": label, "postfix": note, "initial": step.first, "bar_format": layout}
+        say(tqdm.format_meter(done, total, now - step.started, **parts))
 
     def close(self) -> None:
+        self._close_bar()
+        self._step = self._interrupted = None
+
+    def _close_bar(self) -> None:
         if self.bar is not None:
             self.bar.close()
-        self.bar = self._label = None
+        self.bar = None
 
-    def _begins(self, label: str, done: int) -> bool:
-        if new := label != self._label or done < self._done:
-            self.close()
-            self._label, self._first = label, done
-            self._started = self._logged = time.monotonic()
-        self._done = done
-        return new
+    def _step_of(self, label: str, done: int, total: int | None, now: float) -> _Step:
+        step = self._step
+        if step is None or not step.goes_on_with(label, done):
+            step, self._interrupted = self._interrupted, step
+            if step is None or not (step.is_midway and step.goes_on_with(label, done)):
+                step = _Step(label, done, now)
+        step.done, step.is_midway = done, 0 < done < (total or 0)
+        self._step = step
+        return step
 
 
 _display = _Display()
