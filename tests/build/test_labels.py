@@ -146,6 +146,65 @@ def test_no_question_is_made_where_the_label_is_in_doubt(read, row, reason):
     assert set(outcomes("miss_param", read(row))) == {reason}
 
 
+SHOP = "You are the assistant of a boat yard. Today is Monday 2027-03-01."
+
+
+def berth(request, system=SHOP, about="Book a berth.", **values):
+    book = tool("book_berth", about, **dict.fromkeys(values, "string"))
+    row = chat(request, [call("book_berth", **values)], [book])
+    return row | {"messages": [said("system", system), *row["messages"]]}
+
+
+@pytest.mark.parametrize(
+    ("words", "value"),
+    [
+        ("for March 5", "2027-03-05"),
+        ("on the 5th of March", "2027-03-05"),
+        ("on Friday, Mar. 5th, 2027", "2027-03-05"),
+        ("for next Friday", "2027-03-05"),
+        ("on the 22nd", "2027-03-22"),
+        ("for tomorrow", "2027-03-02"),
+        ("at 3 pm", "15:00"),
+        ("at 9:30am", "09:30:00"),
+    ],
+)
+def test_a_date_or_time_in_the_users_words_is_taken_out_and_asked_for_by_name(read, words, value):
+    row, *_ = made("miss_param", read(berth(f"Book a berth {words}.", arrival=value)))
+    assert row.messages[1].content == "Book a berth."
+    assert "arrival" in row.messages[2].content and value in row.messages[3].content
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        berth("Book a berth for March 15.", arrival="2027-03-05"),
+        berth("Book a berth for the 5th of April.", arrival="2027-03-05"),
+        berth("Book a berth at 3 am.", arrival="15:00"),
+        berth("Book a berth for March 5.", arrival="2027-02-31"),
+        berth("Book a berth for March 5.", dt="2027-03-05"),
+        berth("I sail on Friday, so book a berth for March 5.", arrival="2027-03-05"),
+        berth("I sail next week, so book a berth for March 9.", arrival="2027-03-09"),
+        berth("Book a week's berth on Friday.", arrival="2027-03-05", leaving="2027-03-12"),
+    ],
+)
+def test_a_date_stays_if_the_words_may_not_be_its_own_or_the_only_ones(read, row):
+    assert not made("miss_param", read(row))
+
+
+@pytest.mark.parametrize(
+    ("system", "about", "is_made"),
+    [
+        (SHOP, "Book a berth.", True),
+        (f"{SHOP} Verify each caller's membership.", "Book a berth.", False),
+        (SHOP, "Sell a berth.", False),
+    ],
+)
+def test_a_bare_request_needs_no_earlier_step_and_the_customers_verb(read, system, about, is_made):
+    rows = made("missing_arg", read(berth("Kestrel needs it", system, about, boat="Kestrel")), 40)
+    assert bool(rows) == is_made
+    assert not any(marks in row.request for row in rows for marks in (".?", "..", ". please"))
+
+
 def test_a_bare_request_is_asked_for_every_required_value(read):
     bus = tool(
         "book_bus",

@@ -27,11 +27,13 @@ from callwright.text import words
 _LONGEST_REQUEST = 1500
 _LEAST_TASK_WORDS = 4
 _BARE_FACTS = 120
+_BRIEF_ROLE = 500
 # A transcript pasted into one message, or a template's unfilled slot.
 _NOT_A_MESSAGE = re.compile(
     r"</\w+>|^\W*(?:\w+ )?(?:user|assistant)\W{0,2}:|\[[A-Za-z]+(?: [A-Za-z]+)+\]", re.I | re.M
 )
 _GIVES_A_ROLE = re.compile(r"\byou(?:'re| are) (?!a helpful)", re.IGNORECASE)
+_RULE_OF_ORDER = re.compile(r"\b(?:before|first|until|authenticat|verif|identif)", re.IGNORECASE)
 _RULE_FOR_DECLINING = re.compile(
     r"\b(?:hand(?:s|ing)? ?(?:over|off)|escalat\w+|transfer (?:the|them|to)|redirect|refer them|"
     r"out.of.scope|off.topic|unrelated|outside (?:of )?(?:your|the|this)|declin\w+|refus\w+|"
@@ -51,6 +53,8 @@ class Policy:
 
     has_role: bool
     """It says more than the date, and so may limit what the assistant talks about."""
+    has_steps: bool
+    """It may prescribe something, such as a check of identity, before a tool's values are asked."""
     may_decline: bool
     may_ask: bool
 
@@ -60,7 +64,8 @@ def _policy(system: str) -> Policy:
     has_role = len(system) > _BARE_FACTS or bool(_GIVES_A_ROLE.search(system))
     is_unread = has_role and language_of(system) != ENGLISH  # it may hold any rule for declining
     may_decline = not is_unread and not _RULE_FOR_DECLINING.search(system)
-    return Policy(has_role, may_decline, not _RULE_AGAINST_ASKING.search(system))
+    has_steps = is_unread or len(system) > _BRIEF_ROLE or bool(_RULE_OF_ORDER.search(system))
+    return Policy(has_role, has_steps, may_decline, not _RULE_AGAINST_ASKING.search(system))
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import Any
 
+from callwright.derive.english.dates import spoken_spans
 from callwright.derive.english.words import FUNCTION_WORDS, NUMBER_WORDS
 from callwright.errors import RowError
 from callwright.record import Call, Json, Message, Tool, leaves
@@ -106,7 +107,7 @@ def spans_of(value: Any, text: str) -> list[Span]:
 
 def only_span(value: Any, text: str) -> Span | None:
     """Where the value stands, with its quotes or its sign, if it stands there once."""
-    if len(found := spans_of(value, text)) != 1:
+    if len(found := spans_of(value, text) or spoken_spans(value, text)) != 1:
         return None
     start, end = found[0]
     start -= text[start - 1 : start] in ("#", "@", "$", "€", "£") and start > 0
@@ -137,6 +138,11 @@ def is_given(value: Any, text: str) -> bool:
     if _NUMBER.fullmatch(spelled.lstrip("-")):
         return _digits(spelled) in _numbers(text)
     return is_said(spelled, text) or (len(spelled) > 3 and is_found(spelled, text))
+
+
+def is_told(value: Any, text: str) -> bool:
+    """Whether the text gives the value, or may mean it: "Friday" for an ISO date."""
+    return is_given(value, text) or bool(spoken_spans(value, text))
 
 
 def _is_supplied(value: Any, name: str, spec: Json, context: str) -> bool:

@@ -40,6 +40,7 @@ _AFTER_A_LABEL = re.compile(
 )
 _END_OF_A_SENTENCE = re.compile(r"[,;:(，。；：（、]|\.(?:\s|$)|\s-\s")
 _LEAD_IN = re.compile(r"^(?:specif(?:y|ies) |enter )?(?:(?:the|an?|your) )?(?:user's )?", re.I)
+_LOOKS_LIKE_A_WORD = re.compile(r"(?=.*[aeiou])[a-z]{4,}")
 _SAYS_NOTHING = wordset("id name value data input type path text code key number list item")
 _MOST_WORDS = 6
 
@@ -63,7 +64,9 @@ def action_of(name: str, description: str) -> str | None:
     if verb in ("search", "look") and rest.startswith(("for ", "up ")):
         particle, _, rest = rest.partition(" ")
         verb = f"{verb} {particle}"
-    rest = f" {_PADDING.sub('', rest)}."
+    if verb == "sell" and verb not in name_words(name):
+        return None  # the shop sells, and its customer would say "buy"
+    rest = f" {_PADDING.sub('', rest).rstrip('.!')}."
     ending = _AFTER_AN_OBJECT.search(rest)
     if ending is None or (ending[0].endswith(("ing", "and", " or")) and ending[0] != " using"):
         return None
@@ -90,7 +93,9 @@ def label_of(tool: Tool, parameter: str) -> str | None:
         if name != parameter
     ]
     description = _description(tool, parameter)
-    named = _plain_name(parameter, f"{description} {tool.description} {spoken(tool.name)}")
+    # With no description, the name is all there is: its parts count as words if they look like any.
+    evidence = description or " ".join(filter(_LOOKS_LIKE_A_WORD.fullmatch, name_words(parameter)))
+    named = _plain_name(parameter, f"{evidence} {tool.description} {spoken(tool.name)}")
     whole, opening = _phrase(description, _END_OF_A_SENTENCE), _phrase(description, _AFTER_A_LABEL)
     is_enough = named and (" " in named or (opening or "").endswith(f" {named}"))
     labels = (named, opening, whole) if is_enough else (opening, named, whole)

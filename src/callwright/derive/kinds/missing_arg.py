@@ -22,6 +22,7 @@ from callwright.derive.grounding import (
     is_given,
     is_id,
     is_said,
+    is_told,
     text_of,
     written,
 )
@@ -92,7 +93,7 @@ def _without(point: DecisionPoint, request: str, name: str, draw: Draw) -> str:
     keep = {key: value for key, value in arguments.items() if key != name}
     edit = RemoveValues(request, tool, {name: arguments[name]}, keep, point.language)
     rest = draw.editor.text(edit)
-    if any(is_given(value, request) and not is_given(value, rest) for value in keep.values()):
+    if any(is_told(value, request) and not is_told(value, rest) for value in keep.values()):
         raise RowError("no_clean_removal", "another value went with it")
     if point.answers_a_question:
         if not any(is_given(value, rest) for key, value in keep.items() if key in tool.required):
@@ -108,6 +109,8 @@ def _told_by_the_user(point: DecisionPoint) -> list[str]:
     """The required parameters whose values this request is the first to give."""
     _, tool, arguments = point.only_call()
     earlier = text_of(point.history)
+    # "Today is Monday" in a system prompt tells no date that the user wants.
+    talk = text_of(message for message in point.history if message.role != "system")
     return [
         name
         for name in tool.required
@@ -116,8 +119,9 @@ def _told_by_the_user(point: DecisionPoint) -> list[str]:
         and "enum" not in tool.properties[name]
         and not has_fallback(tool.properties[name])
         and _FREE_TEXT.isdisjoint(name_words(name))
-        and is_given(arguments[name], point.request)
+        and is_told(arguments[name], point.request)
         and not is_given(arguments[name], earlier)
+        and not is_told(arguments[name], talk)
     ]
 
 
@@ -208,7 +212,7 @@ def _with_a_bare_request(point: DecisionPoint, draw: Draw) -> Record:
         action_of(tool.name, tool.description),
         [tool.properties.get(n, {}) for n in tool.required],
     )
-    if point.language != ENGLISH or point.policy.has_role or action is None:
+    if point.language != ENGLISH or point.policy.has_steps or action is None:
         raise RowError("no_clean_removal", "the description gives no plain request")
     options = (str(option) for spec in specs for option in spec.get("enum", ()))
     is_free = any(not _FREE_TEXT.isdisjoint(name_words(name)) for name in tool.required)
