@@ -138,6 +138,13 @@ def test_a_kind_that_falls_short_says_why(cli, tmp_path):
     ran = cli("build", write_jsonl(tmp_path / "ru.jsonl", rows), "-o", tmp_path / "out")
     assert ran.status == 0 and "None of the" in ran.err
     assert "no replies in the request's language" in " ".join(ran.err.split())
+    assert "No row asks for a missing value" in ran.err
+
+
+def test_rows_without_their_tools_point_to_the_option(cli, tmp_path):
+    rows = write_jsonl(tmp_path / "rows.jsonl", [chat("Tides at Oslo?", [call(port="Oslo")], [])])
+    ran = cli("build", rows, "-o", tmp_path / "out")
+    assert ran.status and "--tools" in ran.err
 
 
 def test_an_earlier_build_can_be_built_on(demo, build, tmp_path):

@@ -291,6 +291,11 @@ def test_whoever_can_read_the_config_can_read_the_weights(tuned):
     assert len(files) == 3 and len({file.stat().st_mode for file in files}) == 1
 
 
+def test_a_model_made_worse_is_not_also_told_to_train_for_longer(tmp_path, built, base):
+    (note,) = callwright.train(built, tmp_path / "m", model=base, learning_rate=30, full=True).notes
+    assert note.startswith("Tuning made the model worse on val: its loss rose")
+
+
 def test_a_run_keeps_its_date_and_its_bases_precision(monkeypatch, tmp_path, built, base):
     coarse = shutil.copytree(base, tmp_path / "coarse")
     load(base).bfloat16().save_pretrained(coarse)

@@ -113,6 +113,27 @@ def test_a_folder_is_refused_for_other_inputs_or_if_it_is_the_users_own(home, tu
     assert [path.name for path in tmp_path.iterdir()] == ["report.html"]
 
 
+def test_a_file_that_was_moved_away_is_written_again(home, tuned, tmp_path):
+    folder = shutil.copytree(home / "tuned", tmp_path / "tuned")
+    for name in ("model.gguf", "report.html"):
+        (folder / name).rename(tmp_path / name)
+    tune(home, folder)
+    assert (folder / "model.gguf").stat().st_size and (folder / "report.html").stat().st_size
+
+
+def test_a_misplaced_option_or_folder_is_named(cli, home, tuned, tmp_path):
+    inputs = (home / "examples.jsonl", "--model", home / "base", "-o", tmp_path / "m")
+    assert "--system has no use" in cli("tune", *inputs, "--system", "Be brief.").err
+    with pytest.raises(CallwrightError, match=r"Its model is .*model"):
+        callwright.package(home / "tuned", tmp_path / "packaged")
+
+
+def test_examples_that_repeat_a_test_row_are_counted_aloud(home, tmp_path):
+    test = write_jsonl(tmp_path / "test.jsonl", EXAMPLES[:1])
+    with pytest.warns(callwright.InputWarning, match=r"leaves out \d+ examples? too like"):
+        tune(home, tmp_path / "m", test=test, dry_run=True)
+
+
 def built_by_tune(home, inputs, output, **settings):
     """The train rows and the test rows, from a run that is stopped once it has them."""
 

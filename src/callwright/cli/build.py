@@ -105,7 +105,9 @@ def summarise(result: "BuildResult", args: argparse.Namespace) -> int:
     if catalogue := stats["catalogue"]:
         tools = counted(len(catalogue["tools"]), "tool")
         say(f"The rows share a fixed catalogue of {tools}, so no tool is held out")
-    if least := splits["test"]["detectable_difference"]:
+    if (least := splits["test"]["detectable_difference"] or 0) >= 1:
+        say("The test split is too small to tell two models apart")
+    elif least:
         say(f"The test split can tell two models apart if they differ by {100 * least:.0f} points")
     if result.usage:
         say(spending(result.usage))

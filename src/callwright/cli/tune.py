@@ -116,7 +116,10 @@ def _say_result(result: "TuneResult") -> None:
     if result.package:
         say_how_to_serve(result.package)
     if not comparison.improved:
-        say("The gain is small enough to be chance. More test rows (--test) would settle it.")
+        say(
+            "The gain is small enough to be chance. To settle it, run both models on more rows "
+            "with `callwright eval`, and give the two runs to `callwright compare`."
+        )
 
 
 def _say_second_round(second: "SecondRound") -> None:

@@ -99,6 +99,8 @@ def _whole(folder: Path, config: str) -> Path:
                 f"{folder} holds a training run that has not finished. Let it end, or run the "
                 "same train command to resume it."
             )
+        if (folder / "tune.json").is_file():
+            raise CallwrightError(f"{folder} is a folder of tune. Its model is {folder / 'model'}.")
         raise CallwrightError(
             f"{folder} lacks {config} or the weights. Name a folder that train or "
             "save_pretrained wrote."

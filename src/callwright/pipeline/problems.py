@@ -59,6 +59,7 @@ def warnings_of(stats: Json) -> list[str]:
     return [
         *_uncovered(stats),
         *_shortfalls(stats),
+        *_never_asks(stats),
         *_heavy_rejection(stats["funnel"]),
         *_secrets_kept(stats["privacy"]["left"]),
         *license_warnings(stats["licenses"]),
@@ -106,6 +107,16 @@ def _shortfalls(stats: Json) -> list[str]:
         else:
             notes.append(f"{note}. Add rows that allow it, or lower its share in a recipe.")
     return notes
+
+
+def _never_asks(stats: Json) -> list[str]:
+    wanted = stats["kinds"].get("missing_arg", {}).get("wanted", 0)
+    if wanted < _WORTH_A_WARNING or stats["decisions"].get("clarify"):
+        return []
+    return [
+        "No row asks for a missing value, so a model trained on the set will guess one. Add "
+        "examples in which the assistant asks, and the user's answer leads to a call."
+    ]
 
 
 def _heavy_rejection(funnel: Sequence[Json]) -> list[str]:

@@ -1,7 +1,7 @@
 """A build's sources: read, audited, deduplicated, decontaminated and mixed."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -129,10 +129,9 @@ def filter_sources(
         passes.append(_mix(job, passes[-1]))
     if not any(passes[-1]):
         reasons = count_rejects(part for parts in passes for part in parts)
-        advice = "`callwright audit` on the input shows each fault."
+        advice = _advice(reasons.keys())
         raise CallwrightError(
-            f"No row is left to build from: {why_none_is_left(reasons)}. "
-            + ("--keep-failed keeps failed runs." if set(reasons) == {FAILED_RUN} else advice)
+            f"No row is left to build from: {why_none_is_left(reasons)}. {advice}"
         )
     secrets = privacy.Counts()
     for found in read.keys:
@@ -173,6 +172,14 @@ def _lost_by_file(passes: Sequence[Sequence[Part]]) -> dict[str, Counter[tuple[s
         for fate in json.Decoder(_Fate).decode_lines(part.rejects_path.read_bytes()):
             lost[fate.file][fate.stage, fate.reason] += 1
     return dict(lost)
+
+
+def _advice(reasons: Set[str]) -> str:
+    if reasons == {FAILED_RUN}:
+        return "--keep-failed keeps failed runs."
+    if "unknown_tool" in reasons:
+        return "If the rows do not list their tools, name the file that does with --tools."
+    return "`callwright audit` on the input shows each fault."
 
 
 def _unlisted(parts: Sequence[Part]) -> list[Part]:

@@ -216,7 +216,8 @@ def train(
 
 
 def _notes(job: Job, fitted: "Fitted") -> Iterator[str]:
-    if worse := list(_falls(fitted.base_val or {}, fitted.curve[-1].val or {})):
+    before, after, turns = fitted.base_val or {}, fitted.curve[-1].val or {}, job.val.decisions()
+    if worse := list(_falls(before, after, turns)):
         yield (
             f"Tuning made the model worse on val: {'; '.join(worse)}. Compare it with its base "
             "before you use it. A lower --learning-rate or fewer --epochs keeps more of the base."
@@ -228,20 +229,29 @@ def _notes(job: Job, fitted: "Fitted") -> Iterator[str]:
             "Every trained turn makes a call, so the model learns to call whatever is asked. "
             "`callwright build` adds rows that decline and ask."
         )
-    rate = (fitted.curve[-1].val or {}).get("calls_when_needed", 1)
-    if rate < job.settings.wanted_call_rate(fitted.base_val or {}):
+    rate, wanted = after.get("calls_when_needed", 1), job.settings.wanted_call_rate(before)
+    if not worse and (rate == 0 < wanted or _is_short(rate, wanted, turns[True])):
         yield (
-            f"The model opens a call in only {rate:.0%} of the val turns that need one. Train for "
-            "longer, or give val more rows that call."
+            f"The model opens a call in only {rate:.0%} of the val turns that need one "
+            f"({turns[True]:,} in all). Train for longer, or give val more rows that call."
         )
     groups = {item.group for item in job.train.items}
     if shared := {item.row for item in job.val.items if item.group in groups}:
         yield f"{len(shared):,} val rows share a group with train, so the val loss looks too good."
 
 
-def _falls(before: Mapping[str, float], after: Mapping[str, float]) -> Iterator[str]:
+def _is_short(rate: float, wanted: float, turns: int) -> bool:
+    """Whether more than one turn is missing. On a small val, one turn alone is many points."""
+    return round((wanted - rate) * turns) > 1
+
+
+def _falls(
+    before: Mapping[str, float], after: Mapping[str, float], turns: Mapping[bool, int]
+) -> Iterator[str]:
     if before and after["loss"] > before["loss"]:
         yield f"its loss rose from {before['loss']:.3f} to {after['loss']:.3f}"
     for name, text in _RATES.items():
-        if name in before and after[name] < before[name] - _MOST_FALL:
+        if name not in before or after[name] >= before[name] - _MOST_FALL:
+            continue
+        if _is_short(after[name], before[name], turns[name != "abstains_when_needed"]):
             yield f"it {text.format(f'{after[name]:.0%}')}, against the base's {before[name]:.0%}"

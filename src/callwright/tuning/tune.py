@@ -3,6 +3,7 @@
 import gc
 import os
 import shutil
+import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
@@ -12,9 +13,10 @@ from typing import Any
 import msgspec
 
 from callwright import progress
+from callwright.counts import counted
 from callwright.dataset.reading import read
 from callwright.dataset.sources import input_paths
-from callwright.errors import CallwrightError, require
+from callwright.errors import CallwrightError, InputWarning, require
 from callwright.evaluation.compare import Comparison, compare
 from callwright.evaluation.run import evaluate
 from callwright.export.memory import write
@@ -42,6 +44,8 @@ from callwright.tuning.mistakes import MistakesResult, mistakes
 from callwright.tuning.workload import TuneEstimate, Workload, load_workload
 
 _STATE, _VERSION = "tune.json", 1
+# People move these away to use them. The same command then writes them again.
+_FINAL_FILES = {"report": ("report.html",), "package": ("model.gguf", "Modelfile")}
 _TEACHER_ROWS = 1200
 _REPLIES_AT_ONCE = 64
 _ROWS_SEARCHED = 300
@@ -137,14 +141,18 @@ def tune(
         >>> result.better, result.comparison.table(("base", "tuned"))
     """
     if teacher_options and not teacher:
-        raise CallwrightError("The teacher's options have no use without --teacher. Name one.")
-    for name in PACKAGES:
-        require(name, "train", "Tuning")
+        flags = ", ".join(f"--{name.replace('_', '-')}" for name in teacher_options)
+        advice = " A system prompt belongs in the examples." if "system" in teacher_options else ""
+        raise CallwrightError(
+            f"Without a teacher, {flags} has no use. Leave it out, or add --teacher.{advice}"
+        )
     training = {"epochs": epochs, "learning_rate": learning_rate, "lora_rank": lora_rank}
     writing = {"model": teacher, "rows": _TEACHER_ROWS, "short": 1, **(teacher_options or {})}
     given = sort_inputs(
         inputs, test, format, tools, has_teacher=bool(teacher), trust_recipe=trust_recipe
     )
+    for name in PACKAGES:
+        require(name, "train", "Tuning")
     job = _Job(
         Path(output),
         os.fspath(model),
@@ -200,8 +208,8 @@ class _Stages:
         gc.collect()  # so that two stages' models are never in memory together
 
     def forget(self, name: str) -> None:
-        """Let the next run try this stage again."""
-        del self._state.done[name]
+        """Let this stage be done again."""
+        self._state.done.pop(name, None)
         self._save()
 
     def _save(self) -> None:
@@ -264,6 +272,9 @@ class _Job:
         again = self._second_round(stages, first, room) if self.second_round else None
         stages.once("eval", lambda: self._evaluate(test, runs / "tuned", folder / "model", room))
         comparison = compare(runs / "base", runs / "tuned")
+        for stage, files in _FINAL_FILES.items():
+            if not all((folder / name).is_file() for name in files):
+                stages.forget(stage)
         stages.once(
             "report", lambda: report([runs / "base", runs / "tuned"], folder / "report.html")
         )
@@ -329,6 +340,12 @@ class _Job:
         ).stats
         if stats["errors"]:
             raise CallwrightError(" ".join(stats["errors"]))
+        overlaps = sum(step["rejected"].get("contaminated", 0) for step in stats["funnel"])
+        if own and overlaps:
+            note = (
+                f"The training set leaves out {counted(overlaps, 'example')} too like a test row."
+            )
+            warnings.warn(InputWarning(note), stacklevel=2)
         files = [data / f"{name}.jsonl" for name in ("test", "test_novel")]
         built = [row for file in files if file.stat().st_size for row in read(file)]
         if not (built or own):
