@@ -269,7 +269,7 @@ class _Job:
         settings = workload.schedule() | self.training
         trained = self._train(folder / "data", first, self.model, **self.templating, **settings)
         stages.finish("train")
-        again = self._second_round(stages, first, room) if self.second_round else None
+        again = self._second_round(stages, first, trained, room) if self.second_round else None
         stages.once("eval", lambda: self._evaluate(test, runs / "tuned", folder / "model", room))
         comparison = compare(runs / "base", runs / "tuned")
         for stage, files in _FINAL_FILES.items():
@@ -374,7 +374,9 @@ class _Job:
         more |= self.templating if model == self.model else {}  # a tuned model holds its template
         evaluate(rows, output, model=model, max_tokens=room, concurrency=_REPLIES_AT_ONCE, **more)
 
-    def _second_round(self, stages: _Stages, first: Path, room: int) -> SecondRound:
+    def _second_round(
+        self, stages: _Stages, first: Path, trained: TrainResult, room: int
+    ) -> SecondRound:
         """Train on the mistakes that ``first`` makes on train rows, and let val pick ``model/``."""
         folder, runs, val = self.folder, self.folder / "runs", self.folder / "data" / "val.jsonl"
         rows, on_train = folder / "data" / "train.jsonl", runs / "round1-train"
@@ -384,7 +386,9 @@ class _Job:
         found = stages.once("mistakes", collect, MistakesResult)
         second, on_val = folder / "round2", None
         if found.pairs and val.stat().st_size:
-            self._train(folder / "mistakes", second, first, **_SECOND_ROUND)
+            # Left to choose, a few pairs would not cache the tools, and take far more memory.
+            settings = _SECOND_ROUND | {"shared_prefix": trained.shared_prefix}
+            self._train(folder / "mistakes", second, first, **settings)
             for model in (first, second):
                 run = runs / f"{model.name}-val"
                 stages.once(run.name, partial(self._evaluate, val, run, model, room))
