@@ -63,7 +63,7 @@ _COMMON_RULES = """\
 | Subject | Rule |
 |---|---|
 | Exit status | 0: done. 1: done, with errors found, unreadable rows or a failed gate. 2: could not run. 128 and the signal's number: interrupted or terminated. |
-| Streams | Data goes to stdout as UTF-8, and summaries to stderr. Progress is drawn only on a terminal. |
+| Streams | Data goes to stdout as UTF-8, and summaries to stderr. Progress is a bar on a terminal, and a line a minute in a log. |
 | `--json` | One JSON object on stdout, in place of the summary. It is refused with `-o -` or `--rejects -`. |
 | `--seed`, `--workers` | Every verb that reads rows accepts both. They are listed below where they have an effect. |
 | `--plugin SPEC` | Loads [your own](library.md) rules, formats or kinds from a `.py` file, a module or an installed plugin. It may repeat. |
