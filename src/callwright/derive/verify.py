@@ -6,13 +6,12 @@ from typing import Any
 
 from callwright.auditing.checker import errors_in
 from callwright.derive.decision_point import DecisionPoint
-from callwright.derive.english.dates import is_iso
+from callwright.derive.english.dates import is_iso, spoken_spans
 from callwright.derive.english.words import CHANGING_VERBS, FUNCTION_WORDS, stem, terms, wordset
 from callwright.derive.grounding import (
     arguments_of,
     is_found,
     is_given,
-    is_told,
     omitted_arguments,
     text_of,
     ungrounded,
@@ -134,10 +133,10 @@ def _can_be_inferred(name: str, value: Any, kept: Json, request: str, context: s
         return True
     said = f" {spaced(context)}"
     own = (w for w in words(text) if len(w) > 3 and w not in FUNCTION_WORDS and w not in parts)
-    if is_iso(value):  # its year, which a system prompt often gives, does not give it away
-        if is_told(value, request):
-            return True
-    elif any(f" {word[:5]}" in said for word in own):  # "Japan" from "Japanese"
+    # "Japanese" gives "Japan" away, but the year in a system prompt gives no date away.
+    if not is_iso(value) and any(f" {word[:5]}" in said for word in own):
+        return True
+    if spoken_spans(value, request):
         return True
     if (parts & _TIME_NOUNS or is_iso(value)) and any(
         not is_found(w, str(kept)) for w in _TELLS_TIME.findall(request)

@@ -7,6 +7,7 @@ from typing import Any
 
 from callwright.derive.bank import ENGLISH
 from callwright.derive.decision_point import DecisionPoint, derived
+from callwright.derive.english.dates import spoken_spans
 from callwright.derive.english.descriptions import action_of
 from callwright.derive.english.words import (
     HOUSEKEEPING,
@@ -121,7 +122,7 @@ def _told_by_the_user(point: DecisionPoint) -> list[str]:
         and _FREE_TEXT.isdisjoint(name_words(name))
         and is_told(arguments[name], point.request)
         and not is_given(arguments[name], earlier)
-        and not is_told(arguments[name], talk)
+        and not spoken_spans(arguments[name], talk)
     ]
 
 
